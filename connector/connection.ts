@@ -89,12 +89,7 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
 
   override async extractStatements(sql: string): Promise<DuckDBExtractedStatements> {
     const [settings, extracted] = await this.#runner.enqueue(
-      async () =>
-        [
-          this.#runner.session.peek()?.settings ??
-            (this.#runner.session.streaming ? {} : await this.#runner.settingsFor(sql)),
-          await this.#inner.extractStatements(sql),
-        ] as const,
+      async () => [await this.#runner.settingsFor(sql), await this.#inner.extractStatements(sql)] as const,
     );
     const statements = splitStatements(sql);
     const prepare = extracted.prepare.bind(extracted);
@@ -126,6 +121,8 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
     parsedUnder?: Settings,
   ): Promise<DuckDBPreparedStatement> {
     return this.#runner.enqueue(async (signal) => {
+      // Preparing ends an open stream, so the connection may be asked questions.
+      this.#runner.session.streaming = false;
       const settings = await this.#runner.settingsFor(sql);
       const { sql: plain } = await this.#runner.translate(sql, false, signal);
       return interceptPrepared(await prepare(plain), sql, parsedUnder ?? settings, this.#runner);

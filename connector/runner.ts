@@ -57,9 +57,8 @@ export class Runner {
     this.session.interrupt();
   }
 
-  /** The settings under which DuckDB is about to parse this text, if they may matter later. */
+  /** The settings under which DuckDB is about to parse this text, if they may matter later. Empty if not known. */
   async settingsFor(sql: string): Promise<Settings | undefined> {
-    this.session.streaming = false;
     if (this.runtime.options.strategy === 'off' || !/\bfrom\b/i.test(sql)) return undefined;
     return (await this.session.snapshot().catch(() => undefined))?.settings ?? {};
   }

@@ -19,9 +19,9 @@ export const PART_ENTRIES = 131_072;
 const HASH_PART_ENTRIES = 32_768;
 const ROW_GROUP_ENTRIES = 16_384;
 const HASH_ROW_GROUP_ENTRIES = 8_192;
-export const MAX_BUCKET_ENTRIES = 8_192;
-export const BUCKETS_WANTED = 256;
-export const SAMPLED_ROWS = 16_384;
+const MAX_BUCKET_ENTRIES = 8_192;
+const BUCKETS_WANTED = 256;
+const SAMPLED_ROWS = 16_384;
 export const MAX_FENCE_LENGTH = 64;
 const MAX_COMMON_KEYS = 8_192;
 
@@ -31,6 +31,16 @@ export interface Packing {
   readonly index: Omit<StoredIndex, 'root' | 'parts'>;
   readonly files: number;
   readonly rows: number;
+}
+
+/** A power of two, so that it divides a part's entries. */
+export function bucketSize(entries: number): number {
+  return Math.min(MAX_BUCKET_ENTRIES, 2 ** Math.ceil(Math.log2(Math.max(16, entries / BUCKETS_WANTED))));
+}
+
+/** Every index of a segment samples the same rows, so their cells can be compared. */
+export function sampleStep(rows: number): number {
+  return Math.ceil(rows / SAMPLED_ROWS) | 1;
 }
 
 /** Sorts a query's entries, and stores them as parts under a root. */
@@ -95,7 +105,7 @@ async function rootOf(
   entry: Kind['entry'],
   { index, files, rows }: Packing,
 ): Promise<StoredRoot> {
-  const size = Math.min(MAX_BUCKET_ENTRIES, 2 ** Math.ceil(Math.log2(Math.max(16, count / BUCKETS_WANTED))));
+  const size = bucketSize(count);
   // Files are taken to be of equal size here: it is only to see whether neighbouring values share a file.
   const file = entry === 'row' ? `r // ${Math.max(1, Math.ceil(rows / Math.max(1, files)))}` : 'r';
   const weight = { row: 'count(*)', run: 'sum(w)', range: 'sum(CAST(w AS DOUBLE) - v + 1)' }[entry];
@@ -147,9 +157,8 @@ async function commonKeys(connection: DuckDBConnection, key: string, files: numb
   return rows.map(String).filter(({ length }) => length <= MAX_FENCE_LENGTH);
 }
 
-/** Every index of a segment samples the same rows, so their cells can be compared. */
 async function sampleOf(connection: DuckDBConnection, rows: number): Promise<string> {
-  const step = Math.ceil(rows / SAMPLED_ROWS) | 1;
+  const step = sampleStep(rows);
   const cells = `SELECT r, rowid * ${CELLS} // ${Math.max(1, rows)} AS cell FROM sorted WHERE r % ${step} = 0`;
   const [[hex] = []] = await rowsOf(
     connection,

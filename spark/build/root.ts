@@ -1,18 +1,9 @@
 import { scatter } from '../../estimators/bins.ts';
 import { CELLS } from '../../estimators/joint.ts';
-import {
-  BUCKETS_WANTED,
-  MAX_BUCKET_ENTRIES,
-  MAX_FENCE_LENGTH,
-  PART_ENTRIES,
-  type Packing,
-  SAMPLED_ROWS,
-} from '../../indexes/build/pack.ts';
+import { bucketSize, MAX_FENCE_LENGTH, PART_ENTRIES, type Packing, sampleStep } from '../../indexes/build/pack.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import type { StoredRoot } from '../../indexes/storage/format.ts';
 import type { SparkApplication } from '../application.ts';
-
-// A root describes itself, so these need not equal DuckDB's writer's. A bucket's size must divide a part's.
 
 /** Sums up a view of `count` entries, whose column `n` is their place in sorted order. */
 export async function rootOf(
@@ -23,16 +14,12 @@ export async function rootOf(
 ): Promise<StoredRoot> {
   const { index, files, rows } = packing;
   const { entry } = KINDS[index.kind];
-  const size = Math.min(
-    MAX_BUCKET_ENTRIES,
-    PART_ENTRIES,
-    2 ** Math.ceil(Math.log2(Math.max(16, count / BUCKETS_WANTED))),
-  );
+  const size = bucketSize(count);
   const file = entry === 'row' ? `r DIV ${Math.ceil(rows / files) || 1}` : 'r';
   const weight = { row: '1', run: 'w', range: 'CAST(w AS DOUBLE) - v + 1' }[entry];
   const top = `CAST(max(${entry === 'range' ? 'w' : 'v'}) AS STRING)`;
   const isSampled = entry === 'row' && !index.element && count === rows;
-  const step = Math.ceil(rows / SAMPLED_ROWS) | 1;
+  const step = sampleStep(rows);
   const cell = `concat(r DIV ${step}, ':', n * ${CELLS} DIV ${rows || 1})`;
   const found = await spark.sql(
     `SELECT n DIV ${size} AS bucket, left(CAST(min(v) AS STRING), ${MAX_FENCE_LENGTH}), left(${top}, ${MAX_FENCE_LENGTH}), length(${top}),

@@ -3,8 +3,9 @@ import { type Clause, comparisonOf } from '../../sql/cnf.ts';
 import { call, contains, hasField, isOp, op, rewrite, stringOf } from '../../sql/expr.ts';
 import { MIRRORED } from '../../sql/predicate.ts';
 import { fingerprint } from '../../sql/print.ts';
+import type { Bracket, Brackets } from './brackets.ts';
 import { bytesKey, type Codec } from './codec.ts';
-import type { Bracket, Brackets, ConstantPlacer } from './constants.ts';
+import type { ConstantPlacer } from './constants.ts';
 import { AFTER_BYTES, ANY_KEY, above, below, intersection, type KeySet, keySet, outside, union } from './key-set.ts';
 
 /** What an index holds the values of: a field or an expression, or the elements of a list. */

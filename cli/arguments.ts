@@ -3,6 +3,7 @@ import { text } from 'node:stream/consumers';
 import { Argument, InvalidArgumentError } from 'commander';
 import { LakeskipError } from '../base/errors.ts';
 import type { IndexKind } from '../base/status.ts';
+import { KIND_NAMES } from '../indexes/kinds/index.ts';
 import { isSymbol, nesting, tokenize } from '../sql/tokens.ts';
 
 export const sourceArgument: Argument = new Argument(
@@ -53,13 +54,15 @@ export function parseSetting(argument: string, earlier: Record<string, string> =
 
 export type ColumnEntry = string | { column: string; kind: IndexKind };
 
-/** Reads `a,b:hash,"c,d",substr(e, 1, 2)`. The library checks the names and kinds. */
+/** Reads `a,b:hash,"c,d",substr(e, 1, 2)`. The library checks the names. */
 export function parseColumns(argument: string, earlier: ColumnEntry[] = []): ColumnEntry[] {
   const entries = splitAtCommas(argument).map((entry): ColumnEntry => {
     if (entry === '') refuse('It has an empty entry.');
     // One colon starts a kind, and two are a cast.
     const [, column, kind] = /^(.*[^:]):\s*(\w+)$/s.exec(entry) ?? [];
-    return column ? { column: column.trim(), kind: kind as IndexKind } : entry;
+    if (!column) return entry;
+    const known = KIND_NAMES.find((name) => name === kind);
+    return { column: column.trim(), kind: known ?? refuse(`The kinds of index are ${KIND_NAMES.join(', ')}.`) };
   });
   return [...earlier, ...entries];
 }

@@ -27,6 +27,7 @@ const CHANGES_SETTINGS = /\b(set|reset|pragma|use|call)\b/i;
 const TOO_MANY_ARGUMENTS = 24;
 const OPENS_TRANSACTION = /\b(begin|start)\b/i;
 const ENDS_TRANSACTION = /\b(commit|end|rollback|abort)\b/i;
+const SURELY_ENDS_TRANSACTION = /^\s*(commit|end|rollback|abort)[\w\s]*;?\s*$/i;
 
 /**
  * What lakeskip knows of one of the user's connections. It asks on that connection only just before one of the user's
@@ -44,6 +45,8 @@ export class Session {
   #hasOwnFunctions = false;
   #hasOwnSettings = false;
   #mayBeInTransaction = false;
+  /** A transaction keeps the functions that there were when it began. */
+  #functionsAtBegin: number | undefined;
   #isShielded = false;
 
   constructor(connection: DuckDBConnection, engine: Engine, shared: SharedState) {
@@ -61,7 +64,11 @@ export class Session {
     this.#hasOwnCatalog = true;
     this.#hasOwnFunctions ||= changesFunctions;
     this.#hasOwnSettings ||= CHANGES_SETTINGS.test(sql);
-    this.#mayBeInTransaction ||= OPENS_TRANSACTION.test(sql);
+    if (ENDS_TRANSACTION.test(sql)) this.#own.functions = undefined;
+    if (SURELY_ENDS_TRANSACTION.test(sql)) this.#functionsAtBegin = undefined;
+    if (!OPENS_TRANSACTION.test(sql)) return;
+    this.#mayBeInTransaction = true;
+    this.#functionsAtBegin ??= this.#shared.functionsVersion;
   }
 
   interrupt(): void {
@@ -101,18 +108,17 @@ export class Session {
   }
 
   get knowsFunctions(): boolean {
-    return (
-      (this.#hasOwnFunctions ? this.#own : this.#shared.known).functions?.version === this.#shared.functionsVersion
-    );
+    return this.#functionsKnown.functions?.version === this.#shared.functionsVersion;
   }
 
   async functions(afresh = false): Promise<Functions> {
-    const known = this.#hasOwnFunctions ? this.#own : this.#shared.known;
+    const known = this.#functionsKnown;
+    const isOwn = known === this.#own;
     const version = this.#shared.functionsVersion;
     if (known.functions?.version === version && !afresh) return known.functions.value;
-    const isPrivate = this.streaming || !this.#hasOwnFunctions;
+    const isPrivate = this.streaming || !isOwn;
     const value = await (isPrivate ? this.#engine.borrow(loadFunctions) : loadFunctions(this.connection));
-    if (!(this.streaming && this.#hasOwnFunctions)) known.functions = { version, value };
+    if (!(this.streaming && isOwn)) known.functions = { version, value };
     return value;
   }
 
@@ -163,6 +169,11 @@ export class Session {
     const id = async (): Promise<string> => String(await rowsOf(this.connection, 'SELECT system.main.txid_current()'));
     const first = await id();
     return first === (await id());
+  }
+
+  get #functionsKnown(): Known {
+    const isBehind = this.#functionsAtBegin !== undefined && this.#functionsAtBegin !== this.#shared.functionsVersion;
+    return this.#hasOwnFunctions || isBehind ? this.#own : this.#shared.known;
   }
 
   get #catalogKnown(): Known {

@@ -65,9 +65,10 @@ export async function chooseRequested(
   return { columns, warnings };
 }
 
-/** `budget` is a share of the data's size. */
+/** `budget` is a share of the data's size. The indexes in `kept` stay, whatever is chosen. */
 export async function chooseByProfile(
   budget: number,
+  kept: readonly IndexedColumn[],
   { lake }: Opened,
   { engine }: Services,
   signal: AbortSignal | undefined,
@@ -84,8 +85,13 @@ export async function chooseByProfile(
   const columns = chosen.map(({ target, option: { kind, tuning } }) => ({ column: target.column, kind, tuning }));
   return {
     columns,
-    choices,
+    choices: choices.map((choice) => {
+      const kind = choice.kind ? undefined : kept.find(({ column }) => column === choice.column)?.kind;
+      return kind ? { column: choice.column, kind, why: 'it has this index already' } : choice;
+    }),
     warnings:
-      columns.length > 0 ? [] : ['no column is worth an index within the budget; name columns, or raise the budget'],
+      columns.length + kept.length > 0
+        ? []
+        : ['no column is worth an index within the budget; name columns, or raise the budget'],
   };
 }

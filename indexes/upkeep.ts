@@ -45,7 +45,9 @@ export async function createIndexes(text: string, creation: Creation, services: 
   const before = located.definition;
   const { columns, warnings, choices } = creation.columns
     ? await chooseRequested(creation.columns, opened, services, signal)
-    : await chooseByProfile(creation.budget, opened, services, signal, (progress) => creation.onProgress?.(progress));
+    : await chooseByProfile(creation.budget, before?.columns ?? [], opened, services, signal, (progress) =>
+        creation.onProgress?.(progress),
+      );
   const all = [...(before?.columns ?? []), ...columns];
   const wanted = {
     source: located.identity,

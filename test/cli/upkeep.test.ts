@@ -67,7 +67,7 @@ test('Ctrl-C stops a build, and a later one succeeds', async () => {
 
 test.each([
   ['a mistyped column', (glob) => ['index', glob, '-c', 'nmae'], /nmae/],
-  ['an unknown kind', (glob) => ['index', glob, '-c', 'id:btree'], /btree|kind/],
+  ['an unknown kind', (glob) => ['index', glob, '-c', 'id:btree'], /id:btree.*kinds of index are rows, hash/],
   ['an empty glob', (glob) => ['index', `${glob}.none`, '-c', 'id'], /\.none/],
   ['a refresh with no index', (glob) => ['refresh', glob], /index/],
   ['a bad budget', (glob) => ['index', glob, '--budget', 'lots'], /lots.*10%/],

@@ -192,3 +192,10 @@ test('the hash is the first 32 bits of MD5', async () => {
   const differing = `SELECT count(*) FROM range(1000) WHERE ${hashSql('range')} <> ('0x' || left(md5(range::VARCHAR), 8))::BIGINT`;
   expect((await connection.runAndReadAll(differing)).getRows()).toEqual([[0n]]);
 });
+
+test('choosing columns again reports the indexes that a lake has', async () => {
+  const { db, glob } = await indexedLake({ columns: ['k'] });
+  const { choices, warnings } = await db.indexes.create(glob);
+  expect(choices).toContainEqual({ column: 'k', kind: 'rows', why: 'it has this index already' });
+  expect(warnings).toEqual([]);
+});

@@ -37,6 +37,22 @@ test('a macro may replace the reader behind a quoted glob', async () => {
   expect((await check(`FROM ${lake} WHERE k = 215`)).scan.reason.code).toBe('shadowed');
 });
 
+test('a transaction keeps a macro that another connection has dropped, until it ends', async () => {
+  const { db, connection, lake, watch } = await indexedLake();
+  const other = await db.connect();
+  const ids = async () => {
+    const { value, opened } = await watch(() => connection.runAndReadAll(`SELECT id FROM ${lake} WHERE abs(k) = 215`));
+    return [String(value.getRows()), opened.length];
+  };
+  await other.run('CREATE MACRO abs(x) AS x + 5; CREATE TABLE touched(n INTEGER)');
+  await connection.run('BEGIN');
+  await connection.run('FROM touched');
+  await other.run('DROP MACRO abs');
+  expect(await ids()).toEqual(['42', 8]);
+  await connection.run('COMMIT');
+  expect(await ids()).toEqual(['43', 1]);
+});
+
 describe('settings', () => {
   onTwo('of the regular expression operators', async () => {
     const { both, check, lake } = await indexedLake();

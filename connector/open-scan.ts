@@ -4,9 +4,11 @@ import { type Lake, openLake } from '../indexes/lookup/lake.ts';
 import { type OpenIndexes, openIndexes } from '../indexes/lookup/open-indexes.ts';
 import type { Catalog, Segment } from '../indexes/storage/catalog.ts';
 import type { Listed } from '../lake/lister.ts';
+import type { Listing } from '../lake/listing.ts';
 import type { Pattern } from '../lake/pattern.ts';
-import { readingOf } from '../lake/reading.ts';
+import { digestOf, readingOf } from '../lake/reading.ts';
 import type { Site } from '../sql/document.ts';
+import { samplesAll } from '../sql/reader.ts';
 import type { Request } from './request.ts';
 import type { Snapshot } from './snapshot.ts';
 
@@ -45,10 +47,18 @@ export async function openScan(
   const lakes = runtime.lakes.get(listing) ?? new Lru<string, Lake>(LAKES_PER_LISTING);
   runtime.lakes.set(listing, lakes);
   const key = JSON.stringify([site.reader, settings.binary_as_string, segments.map(({ id }) => id)]);
+  const reading = readingOf(site.reader, settings);
+  const ofFormat = segments.filter(({ definition }) => definition.source.format === site.reader.format);
+  const ofReading = ofFormat.filter((segment) => segment.reading === reading);
+  const otherOptions =
+    ofFormat[0] && ofReading.length === 0
+      ? reason('other-options', ofFormat[0].definition.source.options.slice(', '.length) || 'none')
+      : undefined;
   let lake = lakes.get(key);
   if (!lake) {
     if (listing.paths.some((path) => path.includes('\\')))
       throw new Refusal('unsupported-source', 'a path has a backslash');
+    if (samplesAll(site.reader)) requireSameFiles(listing, ofReading, otherOptions);
     lake = await openLake(listing, site.reader, segments, {
       engine: runtime.engine,
       settings,
@@ -61,11 +71,16 @@ export async function openScan(
   const indexes = { usable: only ? usable.filter(({ column }) => only.includes(column)) : usable, outdated };
 
   const warnings = catalogs.flatMap(({ problems }) => problems.map((problem) => problem.reason));
-  const ofFormat = segments.filter(({ definition }) => definition.source.format === site.reader.format);
-  const reading = readingOf(site.reader, settings);
-  if (ofFormat[0] && ofFormat.every((segment) => segment.reading !== reading))
-    warnings.push(reason('other-options', ofFormat[0].definition.source.options.slice(', '.length) || 'none'));
+  if (otherOptions) warnings.push(otherOptions);
   return { ...found, lake, indexes, confirm, warnings };
+}
+
+/** Where DuckDB samples every file, learning the columns of other files than the indexed ones costs as much as the scan. */
+function requireSameFiles({ files }: Listing, segments: readonly Segment[], otherOptions: Reason | undefined): void {
+  const digest = digestOf(files);
+  if (segments.some(({ sample }) => sample?.digest === digest)) return;
+  if (segments.length === 0) throw new Refusal(otherOptions?.code ?? 'no-index', otherOptions?.detail);
+  throw new Refusal('stale-index', 'DuckDB samples all these JSON files, so an index holds only for exactly its own');
 }
 
 /** One segment answers for each file. Where sources overlap, those that index what the statement names come first. */

@@ -8,6 +8,7 @@ import { uniqueName } from '../lake/sealed.ts';
 import { type FileEntry, isRemote } from '../lake/store.ts';
 import type { SegmentWriter, Services } from './build/job.ts';
 import { successorOf } from './build/merge.ts';
+import { whyUnnamable } from './build/named-columns.ts';
 import { sameColumn, sameSource, updateSegments } from './build/update.ts';
 import { writeWithDuckDB } from './build/writer.ts';
 import { type ColumnRequest, chooseByProfile, chooseRequested } from './choose.ts';
@@ -42,6 +43,8 @@ export async function createIndexes(text: string, creation: Creation, services: 
   if (located instanceof Refusal) return emptyStatus(text, `nothing was indexed. ${located.message}`);
   const opened = await openSource(located, services, signal);
   if (!opened) throw new LakeskipError('bad-input', `no files match ${text}`);
+  const unsafe = await whyUnnamable(opened.lake, services, signal);
+  if (unsafe) return emptyStatus(text, unsafe);
   const before = located.definition;
   const { columns, warnings, choices } = creation.columns
     ? await chooseRequested(creation.columns, opened, services, signal)
@@ -85,9 +88,10 @@ export async function createIndexes(text: string, creation: Creation, services: 
 export async function refreshIndexes(text: string, work: Work, services: Services): Promise<IndexStatus> {
   const located = await locateIndexed(text, services);
   const opened = await openSource(located, services, work.signal);
-  if (opened) await update(located, opened, work, services, () => undefined);
-  else await dropCopies(located, services);
-  return statusOf(await locate(text, services), opened, services, opened ? [] : [`no files match ${text}`]);
+  const obstacle = opened ? await whyUnnamable(opened.lake, services, work.signal) : `no files match ${text}`;
+  if (!opened) await dropCopies(located, services);
+  else if (!obstacle) await update(located, opened, work, services, () => undefined);
+  return statusOf(await locate(text, services), opened, services, obstacle ? [obstacle] : []);
 }
 
 async function locateIndexed(text: string, services: Services): Promise<Located & { definition: Definition }> {

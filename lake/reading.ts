@@ -1,10 +1,10 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { version } from '@duckdb/node-api';
 import { rowsOf, type Settings } from '../base/engine.ts';
-import { pathList, quotePath } from '../base/quote.ts';
+import { pathList, quotePath, quoteText } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import type { ColumnText } from '../sql/data-type.ts';
-import { optionsSql, type Reader, readerSql, unitesSchemas } from '../sql/reader.ts';
+import { optionsSql, type Reader, readerSql, samplesAll, unitesSchemas } from '../sql/reader.ts';
 import type { LakeFile } from './listing.ts';
 import { checksum } from './sealed.ts';
 
@@ -14,7 +14,7 @@ export const ENGINE = version().split('.').slice(0, 2).join('.');
 /** Equal for two scans only if a file, typed alike, gives both the same rows. */
 export function readingOf(reader: Reader, settings: Settings): string {
   const { format, decoding } = reader;
-  const more = format === 'parquet' ? settings.binary_as_string : unitesSchemas(reader);
+  const more = format === 'parquet' ? settings.binary_as_string : unitesSchemas(reader) || samplesAll(reader);
   return checksum(JSON.stringify([format, decoding, more]));
 }
 
@@ -29,6 +29,7 @@ const DEFAULT_SAMPLE = { csv: 10, json: 32, parquet: 1 } as const;
 /** How many files, from the first on, decide the names, types and dialect for all. */
 export function sampleSize(reader: Reader): number {
   if (typesEachFile(reader)) return 1;
+  if (samplesAll(reader)) return Number.POSITIVE_INFINITY;
   const option = SAMPLE_OPTION[reader.format];
   const size = Number(reader.decoding[option] ?? DEFAULT_SAMPLE[reader.format]);
   if (!(size >= 1)) throw new Refusal('unsafe-reading', `${option} samples every file`);
@@ -39,7 +40,13 @@ export function sampleSize(reader: Reader): number {
 export function firstFileOnly(reader: Reader): Record<string, string> | undefined {
   const option = SAMPLE_OPTION[reader.format];
   if (typesEachFile(reader)) return {};
-  return option in reader.decoding ? undefined : { [option]: '1' };
+  return option in reader.decoding || samplesAll(reader) ? undefined : { [option]: '1' };
+}
+
+/** Where DuckDB would sample every file, the option that spares it that by naming the columns. */
+export function namedColumns(reader: Reader, columns: readonly ColumnText[]): Record<string, string> {
+  if (!samplesAll(reader) || 'columns' in reader.decoding) return {};
+  return { columns: `{${columns.map(([name, type]) => `${quoteText(name)}: ${quoteText(type)}`).join(', ')}}` };
 }
 
 export function digestOf(files: readonly LakeFile[]): string {
@@ -50,7 +57,7 @@ export function digestOf(files: readonly LakeFile[]): string {
 
 /** A scan of the files' own columns, without those that come from paths. */
 export function physicalScan(reader: Reader, paths: readonly string[], options: Record<string, string> = {}): string {
-  const united = unitesSchemas(reader) ? { union_by_name: 'true' } : undefined;
+  const united = reader.layout.union_by_name === 'true' ? { union_by_name: 'true' } : undefined;
   return readerSql(reader, pathList(paths), { hive_partitioning: 'false', ...united, ...options });
 }
 

@@ -74,13 +74,11 @@ export function readerOf(format: Format, { name, args, labels }: Call): Reader {
   });
   if (options.get('auto_detect') === 'true') options.delete('auto_detect');
   const entries = [...options].sort(([a], [b]) => (a < b ? -1 : 1));
-  const reader = {
+  return {
     format,
     decoding: Object.fromEntries(entries.filter(([label]) => !LAYOUT.test(label))),
     layout: Object.fromEntries(entries.filter(([label]) => LAYOUT.test(label))),
   };
-  if (format === 'json' && unitesSchemas(reader)) throw new Refusal('unsafe-reading', 'union_by_name on JSON');
-  return reader;
 }
 
 function optionOf(arg: Expr, label: string | undefined): [string, Expr] {
@@ -116,8 +114,15 @@ function bareWordsAsText(expr: Expr): Expr {
     : { ...expr, args: expr.args.map(bareWordsAsText) };
 }
 
-export function unitesSchemas(reader: Reader): boolean {
-  return reader.layout.union_by_name === 'true';
+/** Whether DuckDB finds each file's columns apart, and then merges them. */
+export function unitesSchemas({ format, layout }: Reader): boolean {
+  return format !== 'json' && layout.union_by_name === 'true';
+}
+
+/** Whether every file has a say in one set of columns, which is what `union_by_name` means for JSON. */
+export function samplesAll({ format, decoding, layout }: Reader): boolean {
+  const isAsked = layout.union_by_name === 'true' || /^\(?-1\)?$/.test(decoding.maximum_sample_files ?? '');
+  return format === 'json' && isAsked;
 }
 
 export function optionsSql(options: Readonly<Record<string, string>>): string {

@@ -1,7 +1,8 @@
 import { at } from '../../base/errors.ts';
 import { quoteText } from '../../base/quote.ts';
-import { physicalScan, sampleSize, typesEachFile } from '../../lake/reading.ts';
+import { namedColumns, physicalScan, sampleSize, typesEachFile } from '../../lake/reading.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
+import { samplesAll } from '../../sql/reader.ts';
 import type { Lake } from '../lookup/lake.ts';
 
 export interface NumberedScan {
@@ -21,11 +22,16 @@ export function numberedScan(
   alone?: Record<string, string>,
 ): NumberedScan {
   const { reader, listing } = lake;
-  const sample = typesEachFile(reader) ? [] : listing.paths.slice(0, alone ? 1 : sampleSize(reader));
+  const sample =
+    typesEachFile(reader) || samplesAll(reader) ? [] : listing.paths.slice(0, alone ? 1 : sampleSize(reader));
   // A file of the sample is read in its own place, as the lake's scan reads it.
   const list = [...sample, ...paths.filter((path) => !sample.includes(path))];
   const hides = (name: string): boolean => columns.some(([other]) => other.toLowerCase() === name);
-  const options = { ...alone, ...(hides('file_index') ? { filename: "'__lakeskip_path'" } : {}) };
+  const options = {
+    ...namedColumns(reader, lake.physical),
+    ...alone,
+    ...(hides('file_index') ? { filename: "'__lakeskip_path'" } : {}),
+  };
   const index = hides('file_index')
     ? `list_position([${list.map(quoteText).join(', ')}], __lakeskip_path COLLATE "binary") - 1`
     : 'file_index';

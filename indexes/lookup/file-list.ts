@@ -55,7 +55,8 @@ function shortestList(lake: Lake, wanted: readonly number[]): FileList {
   ) {
     return { positions: first === 0 ? wanted : [0, ...wanted], options: { ...pinned, ...option } };
   }
-  return { positions: ascending([...schemaFiles, ...wanted]), options: pinned };
+  const positions = ascending([...schemaFiles, ...wanted]);
+  return { positions: positions.length > 0 ? positions : [0], options: pinned };
 }
 
 function readsAlike({ groups, groupOf, fileOf, datesAgree, firstSuffices }: Lake, position: number): boolean {

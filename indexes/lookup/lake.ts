@@ -11,6 +11,7 @@ import {
   digestOf,
   ENGINE,
   firstFileOnly,
+  namedColumns,
   physicalScan,
   readingOf,
   sampleSize,
@@ -18,7 +19,7 @@ import {
 } from '../../lake/reading.ts';
 import type { Column } from '../../sql/ast.ts';
 import { type ColumnText, columnsOf } from '../../sql/data-type.ts';
-import { type Reader, readerSql, unitesSchemas } from '../../sql/reader.ts';
+import { type Reader, readerSql, samplesAll, unitesSchemas } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { type Assignment, assignFiles } from './assignment.ts';
 
@@ -66,7 +67,7 @@ export async function openLake(
   };
   const reading = readingOf(reader, context.settings);
   const alike = segments.filter((segment) => segment.reading === reading);
-  const first = [...listing.files.slice(0, sampleSize(reader)).keys()];
+  const first = samplesAll(reader) ? [] : [...listing.files.slice(0, sampleSize(reader)).keys()];
 
   const describeFiles: Describe = (positions) => describeScan(positions, (paths) => physicalScan(reader, paths));
   const typed = typesEachFile(reader)
@@ -74,7 +75,7 @@ export async function openLake(
     : await bySample(listing, reader, alike, describeFiles, context);
   const partitioning = partitioningOf(listing.paths, reader);
   const { union_by_name: _, ...layout } = reader.layout;
-  const pinned: Record<string, string> = {};
+  const pinned = namedColumns(reader, typed.physical);
   const isDetected = !('hive_partitioning' in layout || 'hive_types' in layout);
   if (partitioning && isDetected) pinned.hive_partitioning = String(partitioning.enabled);
   if (partitioning && !isDetected && !partitioning.enabled)
@@ -89,7 +90,7 @@ export async function openLake(
     const options = { ...layout, ...pinned, ...firstFileOnly(reader) };
     const [laidOut, own] = await Promise.all([
       describeScan(witnesses, (paths) => readerSql(reader, pathList(paths), options)),
-      describeFiles([0]),
+      samplesAll(reader) ? typed.physical : describeFiles([0]),
     ]);
     for (const [name] of laidOut) if (!own.some(([other]) => other === name)) derived.add(foldName(name));
     const extra = new Map(
@@ -180,7 +181,10 @@ async function byOwnSchemas(
   return { assignment, physical: await describeFiles(schemaFiles), schemaFiles, datesAgree };
 }
 
-/** A segment built from another sample still holds if this one yields the same columns and dialect. */
+/**
+ * A segment built from another sample still holds if this one yields the same columns and dialect. Where all files are
+ * sampled it does not, as only its own files were shown to read the same with their columns named.
+ */
 async function bySample(
   listing: Listing,
   reader: Reader,
@@ -193,7 +197,10 @@ async function bySample(
   const isSame = (segment: Segment): boolean => segment.sample?.digest === digest;
   const physical = segments.find(isSame)?.schemas[0]?.columns ?? (await describeFiles([...sample.keys()]));
   const others = segments.filter(
-    (segment) => !isSame(segment) && JSON.stringify(segment.schemas[0]?.columns) === JSON.stringify(physical),
+    (segment) =>
+      !samplesAll(reader) &&
+      !isSame(segment) &&
+      JSON.stringify(segment.schemas[0]?.columns) === JSON.stringify(physical),
   );
   const dialect: Dialect | undefined =
     others.length > 0

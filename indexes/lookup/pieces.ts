@@ -4,7 +4,7 @@ import { pathList, quoteName, quotePath } from '../../base/quote.ts';
 import type { ScanReport } from '../../base/report.ts';
 import { scanCost } from '../../estimators/forecast.ts';
 import { type Coverage, filesOf, forEachFile } from '../../planner/coverage.ts';
-import { readerSql, unitesSchemas } from '../../sql/reader.ts';
+import { readerSql, samplesAll, unitesSchemas } from '../../sql/reader.ts';
 import type { LookupContext } from './context.ts';
 import { COPY_FILE } from './copies.ts';
 import { fileListFor } from './file-list.ts';
@@ -30,7 +30,11 @@ const MAX_LISTED_ROWS = 512;
 
 /** Pieces tell files apart by `file_index`, and find rows by `file_row_number`; a real column would hide those. */
 export function allowsPieces({ reader, columns }: Lake): boolean {
-  return !unitesSchemas(reader) && !columns.some(({ name }) => /^(file_index|file_row_number)$/i.test(name));
+  return (
+    !unitesSchemas(reader) &&
+    !samplesAll(reader) &&
+    !columns.some(({ name }) => /^(file_index|file_row_number)$/i.test(name))
+  );
 }
 
 /** Nothing if whole files are as good: no copy serves, and no file has row groups to spare. */

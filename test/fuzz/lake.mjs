@@ -21,7 +21,13 @@ const READER_OPTIONS = {
     'ignore_errors = true',
     'header = true',
   ],
-  json: ['maximum_sample_files = 2', 'maximum_depth = 1', 'sample_size = 3', 'ignore_errors = true'],
+  json: [
+    'maximum_sample_files = 2',
+    'maximum_sample_files = -1',
+    'maximum_depth = 1',
+    'sample_size = 3',
+    'ignore_errors = true',
+  ],
 };
 /** DuckDB makes no smaller row group. */
 const ROW_GROUP = 2048;

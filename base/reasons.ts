@@ -34,7 +34,7 @@ export const REASONS = {
   'all-files-match': 'Every file may hold a match. A more selective filter would help.',
   'lookup-failed': 'The lookup failed, so every file was kept. TRY_CAST avoids failures on values that do not convert.',
   'join-not-isolated':
-    "The join's other side cannot be read in the statement's own snapshot. Use `run` outside a transaction, not a stream.",
+    "The join's other side cannot be read in the statement's own snapshot. Use `run`, with no transaction or appender open.",
   'join-side-large': "The join's other side is too large or slow to look up. Filter it further.",
   'join-side-unsupported':
     "The join's other side is not deterministic, or compares in another way. Store it in a table.",

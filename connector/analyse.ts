@@ -1,12 +1,12 @@
 import { causeOf } from '../base/errors.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
-import { parsePatterns, WILDCARD } from '../lake/pattern.ts';
+import { expandFolders, parsePatterns, WILDCARD } from '../lake/pattern.ts';
 import { ENGINE } from '../lake/reading.ts';
 import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../lake/settings.ts';
 import type { Column } from '../sql/ast.ts';
 import { bindStatement } from '../sql/bind.ts';
 import type { Catalog, CatalogEntry } from '../sql/catalog.ts';
-import type { BoundStatement, Site } from '../sql/document.ts';
+import { type BoundStatement, mentions, type Site } from '../sql/document.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
 import type { Use } from '../sql/use.ts';
@@ -47,7 +47,12 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
     foldsNames: oddParsing.includes('preserve_identifier_case'),
   };
   const statement = await bindStatement(parsed, catalog, parser);
-  if (statement.calls.has('current_query')) throw new Refusal('unsupported-statement', 'it reads its own text');
+  const callsMacro = [...statement.calls].some((name) => functions.classOf(name) === 'macro');
+  const looksAtItself = (name: string): boolean =>
+    statement.calls.has(name) || (callsMacro && functions.macroText.includes(`${name}(`));
+  if (['current_query', 'stats'].some(looksAtItself))
+    throw new Refusal('unsupported-statement', 'it reads its own text or plan');
+  const showsPaths = mentions(statement, catalog, ['filename']);
   const constantOf = await constantsOf(statement, functions, request);
   const scans: FoundScan[] = [];
   const refusals = new Map<Site, Reason>();
@@ -55,7 +60,7 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
     await refusing(site, refusals, request, async () => {
       if (site.refusal) throw new Refusal(site.refusal.code, site.refusal.detail);
       const { globs, isList } = await globsOf(site, constantOf, functions, snapshot, request);
-      const patterns = parsePatterns(globs);
+      const patterns = parsePatterns(expandFolders(globs, site.reader.format, showsPaths));
       scans.push({ site, patterns, isList, catalogs: await catalogs.find(patterns, afresh) });
     });
   }

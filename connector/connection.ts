@@ -1,4 +1,5 @@
 import {
+  type DuckDBAppender,
   DuckDBConnection,
   type DuckDBExtractedStatements,
   type DuckDBMaterializedResult,
@@ -98,6 +99,22 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
       (statements.length === extracted.count ? statements[index] : undefined) ?? UNKNOWN_STATEMENT;
     return Object.assign(extracted, {
       prepare: (index: number) => this.#prepare(textOf(index), () => prepare(index), settings),
+    });
+  }
+
+  override createAppender(...table: Parameters<DuckDBConnection['createAppender']>): Promise<DuckDBAppender> {
+    const { appenders } = this.#runner.session;
+    const token = Symbol();
+    return this.#runner.enqueue(async () => {
+      const appender = await super.createAppender(...table);
+      const close = appender.closeSync.bind(appender);
+      appenders.add(token);
+      return Object.assign(appender, {
+        closeSync(): void {
+          close();
+          appenders.delete(token);
+        },
+      });
     });
   }
 

@@ -13,11 +13,12 @@ export class Isolation {
     this.#request = request;
   }
 
-  /** Throws a `Refusal` where the transaction could not be ended in time, or would be the user's own. */
+  /** Throws a `Refusal` where the transaction could not be ended in time, would be the user's own, or might take in their writes. */
   async begin(): Promise<void> {
     const { session, mode } = this.#request;
     if (this.#isOpen) return;
     if (mode === 'open' || session.streaming) throw new Refusal('join-not-isolated', 'the result is streamed');
+    if (session.appenders.size > 0) throw new Refusal('join-not-isolated', 'an appender is open');
     if (await session.isInTransaction()) throw new Refusal('join-not-isolated', 'a transaction is open');
     await session.transact('BEGIN TRANSACTION');
     this.#isOpen = true;
@@ -32,6 +33,11 @@ export class Isolation {
         () => true,
       )
     );
+  }
+
+  /** Where the statement has not run. It commits, as a function that the user registered meanwhile is part of it. */
+  async abandon(): Promise<void> {
+    await this.end('COMMIT').catch(() => undefined);
   }
 
   async end(how: 'COMMIT' | 'ROLLBACK'): Promise<void> {

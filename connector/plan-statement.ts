@@ -54,12 +54,12 @@ export async function planStatement(sql: string, request: Request): Promise<Stat
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
       const plan = await planOnce(sql, request, state);
       if (plan?.rewritten && request.mode === 'run') return { ...plan, isolation };
-      await isolation.end('ROLLBACK');
+      await isolation.abandon();
       if (plan) return plan;
     }
     return unplanned(reason('stale-index', 'files or definitions kept changing while the statement was planned'));
   } catch (error) {
-    await isolation.end('ROLLBACK');
+    await isolation.abandon();
     signal.throwIfAborted();
     return unplanned(error instanceof Refusal ? error.reason : reason('internal-error', causeOf(error)));
   }

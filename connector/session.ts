@@ -37,6 +37,8 @@ export class Session {
   readonly connection: DuckDBConnection;
   /** A stream or pending result may be open, which any statement on the connection would end. */
   streaming = false;
+  /** One for each open appender. Those write when they like, between or within lakeskip's statements. */
+  readonly appenders = new Set<symbol>();
   readonly #engine: Engine;
   readonly #shared: SharedState;
   readonly #own: Known = {};

@@ -33,6 +33,22 @@ export function parsePatterns(texts: readonly string[]): Pattern[] {
   });
 }
 
+/** A longer list is taken for one of files. A folder in it then matches nothing, which leaves the scan as it is. */
+const MAX_FOLDERS = 64;
+
+/**
+ * DuckDB's readers take a local folder for all the files below it with their own ending. Its versions differ in whether
+ * they tidy the folder's path, so where paths are shown, only a tidy one is expanded.
+ */
+export function expandFolders(texts: readonly string[], ending: string, showsPaths: boolean): readonly string[] {
+  const isFolder = (text: string): boolean =>
+    !isRemote(text) && !WILDCARD.test(text) && fs.statSync(text, { throwIfNoEntry: false })?.isDirectory() === true;
+  const isTidy = (text: string): boolean =>
+    !/(^|\/)\.\.?(\/|$)|\/\//.test(showsPaths ? text : text.replace(/^(\.\.?\/)+/, ''));
+  if (texts.length > MAX_FOLDERS) return texts;
+  return texts.map((text) => (isTidy(text) && isFolder(text) ? joinPath(text, `**/*.${ending}`) : text));
+}
+
 export function absolutePath(path: string): string {
   return isRemote(path) ? path.replace(/\/+$/, '') : posix.resolve(path.replace(/^~(?=\/|$)/, os.homedir()));
 }

@@ -81,7 +81,13 @@ class Binder {
 
   async query(query: Query, outer: Place): Promise<void> {
     const ctes = new Map(outer.ctes);
-    if (query.kind === 'other' && query.recursiveName) ctes.set(foldName(query.recursiveName), undefined);
+    if (query.kind === 'other' && query.recursiveName) {
+      const name = foldName(query.recursiveName);
+      // In its first branch, the name still means what it did outside.
+      if (ctes.has(name) || outer.outerCtes.has(name) || this.#catalog.named(name).length > 0)
+        this.#mayNameTables(`${name} may mean another table`, outer);
+      ctes.set(name, undefined);
+    }
     const place = { ...outer, ctes };
     for (const cte of query.ctes) {
       await this.query(cte.query, { ...place, ctes: new Map(ctes) });
@@ -119,7 +125,7 @@ class Binder {
         if (part.kind === 'subquery') queries.push(part.query);
         else if (part.kind === 'call') this.#call(part.name, place);
         else if (part.kind === 'opaque' && part.what === 'cast') this.#requireHome(place, 'it names a type');
-        else if (part.kind === 'column' && part.names.length > 2) {
+        else if (part.kind === 'column' && part.names.length > 1) {
           place.document.qualifiedColumns.push({ column: part, namesResult: place.namesResult });
         }
       });
@@ -130,13 +136,13 @@ class Binder {
   #call(name: string, place: Place): void {
     this.calls.add(name);
     if (/^(next|curr|set)val$/.test(name)) this.#requireHome(place, 'it names a sequence');
-    if (this.#catalog.functions.classOf(name) === 'macro') this.#mayNameTables(name, place);
+    if (this.#catalog.functions.classOf(name) === 'macro') this.#mayNameTables(`it calls ${name}`, place);
   }
 
-  #mayNameTables(name: string, place: Place): void {
+  #mayNameTables(detail: string, place: Place): void {
     this.hidesCteUses = true;
-    this.#requireHome(place, `it calls ${name}`);
-    if (place.outerCtes.size > 0) this.#refuseInlining(place, `it calls ${name}`);
+    this.#requireHome(place, detail);
+    if (place.outerCtes.size > 0) this.#refuseInlining(place, detail);
   }
 
   /** A view looks names up in its own schema first, and its inlined text would not. */
@@ -183,7 +189,7 @@ class Binder {
     }
     const namesakes = this.#catalog.named(foldName(name));
     const entry = resolveName(this.#catalog, ref.names);
-    const isAmbiguous = ref.names.length < 3 && (namesakes.length > 1 || (namesakes.length === 1 && !entry));
+    const isAmbiguous = namesakes.length > 0 && !meansSameInView(ref, entry, namesakes, place.views);
     if (isAmbiguous || place.outerCtes.has(foldName(name)))
       this.#refuseInlining(place, `${name} may mean another table`);
     const span = spanOfName(place.document.parsed, ref);
@@ -224,7 +230,7 @@ class Binder {
   #function(ref: FunctionRef, place: Place): void {
     const { call } = ref;
     if (call.kind !== 'call' || !NAMES_NO_TABLE.test(call.name))
-      this.#mayNameTables(call.kind === 'call' ? call.name : 'a table function', place);
+      this.#mayNameTables(`it calls ${call.kind === 'call' ? call.name : 'a table function'}`, place);
     const format = call.kind === 'call' ? formatOfFunction(call.name) : undefined;
     const spans = call.kind === 'call' && format ? spansOfCall(place.document.parsed, ref, call.name) : undefined;
     if (call.kind !== 'call' || !format || !spans || !call.args[0] || call.labels?.[0]) return;
@@ -260,4 +266,17 @@ class Binder {
     document.bindings.set(found.ref, { kind: 'scan', site });
     this.sites.push({ site, inlining: place.inlining });
   }
+}
+
+/** A view looks a bare name up in its own schema first, whereas its inlined text starts in the user's. */
+function meansSameInView(
+  { names }: NamedRef,
+  entry: CatalogEntry | undefined,
+  namesakes: readonly CatalogEntry[],
+  views: readonly InlinedView[],
+): boolean {
+  if (names.length > 2 || (entry && namesakes.length === 1)) return true;
+  const isAtHome =
+    views.every((view) => view.entry.place === 'current') && !namesakes.some(({ temporary }) => temporary);
+  return entry !== undefined && isAtHome && (names.length === 2 || entry.place === 'current');
 }

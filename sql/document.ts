@@ -38,7 +38,7 @@ export type Binding =
 export interface Document {
   readonly parsed: Parsed;
   readonly bindings: Map<TableRef, Binding>;
-  /** Column references with three or more parts, and whether a result column is named after their text. */
+  /** Column references with several parts, and whether a result column is named after their text. */
   readonly qualifiedColumns: { readonly column: ColumnName; readonly namesResult: boolean }[];
 }
 

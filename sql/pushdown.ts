@@ -12,6 +12,7 @@ import {
   UNKNOWN_TYPE,
 } from './ast.ts';
 import type { Functions, TableColumns } from './catalog.ts';
+import { asConstantTable, constantColumns } from './constant-tables.ts';
 import type { BoundStatement, Document, Site } from './document.ts';
 import { clausesOf, conjunctsOf, contains, fieldsOf } from './expr.ts';
 import { type From, joined } from './joins.ts';
@@ -19,6 +20,7 @@ import { LIMITS } from './limits.ts';
 import { textOfSubquery } from './locate.ts';
 import { extremes, topK } from './rankings.ts';
 import {
+  aliasesOf,
   attach,
   blockFilters,
   combine,
@@ -96,16 +98,18 @@ class Analyser implements Analysis {
   }
 
   #select(select: Select, document: Document, parent: Scope | undefined, conditions: Expr[]): Relation {
-    const { functions } = this.#environment;
+    const { functions, constantOf } = this.#environment;
+    const constants = asConstantTable(select, functions, constantOf);
+    if (constants) return this.#from(constants, document, parent);
     const from = this.#from(select.from, document, parent);
-    // Aliases are not followed, but they hide the outer query's names.
+    // Aliases hide the outer query's names everywhere, but are followed only in the WHERE.
     const aliases = new Map(select.items.filter(({ alias }) => alias).map(({ alias }) => [foldName(alias), UNKNOWN]));
     const scope = { ...from.scope, aliases, parent };
     const resolve = (expr: Expr): Expr => this.#resolve(expr, document, scope);
     const outputs = project(select, { scope, star: from.outputs }, resolve, functions);
     const rows = select.sampled ? blockFilters(from) : from;
     if (select.where) {
-      const where = resolve(select.where);
+      const where = this.#resolve(select.where, document, { ...scope, aliases: aliasesOf(select, outputs) });
       attach(rows, where);
       conditions.push(...conjunctsOf(where));
     }
@@ -257,11 +261,14 @@ class Analyser implements Analysis {
   }
 }
 
-/** An aggregate gives a row even where none passes the WHERE. */
+/** An aggregate gives a row even where none passes the WHERE. It may stand in a subquery, and still be this query's. */
 function mayAggregate(select: Select, functions: Functions): boolean {
   const isDoubtful = (part: Expr): boolean =>
-    part.kind === 'opaque' || (part.kind === 'call' && /macro|other/.test(functions.classOf(part.name)));
-  return [...select.items, ...select.orderBy].some(({ expr }) => contains(expr, isDoubtful));
+    part.kind === 'opaque' ||
+    part.kind === 'subquery' ||
+    (part.kind === 'call' && /macro|other/.test(functions.classOf(part.name)));
+  const exprs = [...select.items, ...select.orderBy].map(({ expr }) => expr);
+  return [...exprs, ...select.rest].some((expr) => contains(expr, isDoubtful));
 }
 
 /** `?` where DuckDB's choice is not known. */
@@ -270,25 +277,4 @@ function implicitAlias(ref: TableRef): string {
   if (ref.kind === 'subquery') return 'unnamed_subquery';
   const name = ref.kind === 'named' ? (ref.names.at(-1) ?? '') : '.';
   return name.includes('.') ? '?' : name;
-}
-
-/** The column names of a VALUES list or of a series, whose rows a join may look up. */
-function constantColumns(
-  ref: TableRef,
-  [row = []]: readonly (readonly Expr[])[],
-  functions: Functions,
-): string[] | undefined {
-  if (ref.kind === 'values') return row.map((_, index) => `col${index}`);
-  const [call] = row;
-  const isSeries =
-    ref.kind === 'function' &&
-    !ref.ordinality &&
-    call?.kind === 'call' &&
-    /^(range|generate_series|unnest)$/.test(call.name);
-  return isSeries &&
-    !call.labels &&
-    functions.classOf(call.name) !== 'macro' &&
-    (call.name !== 'unnest' || call.args.length === 1)
-    ? [call.name]
-    : undefined;
 }

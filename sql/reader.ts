@@ -70,6 +70,8 @@ export function readerOf(format: Format, { name, args, labels }: Call): Reader {
     const [label, value] = optionOf(arg, labels?.[index + 1]);
     const sql = constantSql(label, value);
     if (UNSAFE.test(label) && sql !== 'false') throw new Refusal('unsafe-reading', label);
+    // DESCRIBE would not show it.
+    if (/\bcollate\b/i.test(sql)) throw new Refusal('unsafe-reading', `a collation in ${label}`);
     if (!UNSAFE.test(label)) options.set(SYNONYMS.get(label) ?? label, sql);
   });
   if (options.get('auto_detect') === 'true') options.delete('auto_detect');

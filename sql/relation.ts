@@ -1,3 +1,4 @@
+import { groupBy } from '../base/collections.ts';
 import { foldName } from '../base/quote.ts';
 import { type Expr, type Select, type SetOperation, type Star, UNKNOWN_TYPE } from './ast.ts';
 import type { Functions } from './catalog.ts';
@@ -68,10 +69,40 @@ export function project(
     if (expr.kind === 'star' && !alias) return expandStar(expr, from, follow);
     const followed = follow(expr);
     const borrowsName = isOp(expr, 'dot') || (expr.kind === 'opaque' && expr.what === 'positional_reference');
+    if (alias && unnestsList(followed, functions)) return [{ name: foldName(alias), expr: UNKNOWN }];
     if (contains(expr, widens) || (!alias && borrowsName)) return [GAP];
     const name = alias || (expr.kind === 'column' ? expr.names.at(-1) : '') || '';
     return [{ name: foldName(name), expr: followed }];
   });
+}
+
+/** The unnest of a list is one column, whereas that of a struct is several. */
+function unnestsList(expr: Expr, functions: Functions): boolean {
+  const [list, option] = expr.kind === 'call' && expr.name === 'unnest' ? expr.args : [];
+  return (
+    list?.kind === 'field' && list.type.element !== undefined && !option && functions.classOf('unnest') !== 'macro'
+  );
+}
+
+/** DuckDB may take these for the functions of the same names. */
+const KEYWORD = /^(current_\w+|local\w+|session_user|user)$/;
+
+/** What each alias of a select list stands for. */
+export function aliasesOf({ items }: Select, outputs: readonly Output[]): Map<string, Expr> {
+  const named = groupBy(outputs, ({ name }) => name);
+  const hasGap = outputs.some(({ gap }) => gap);
+  const aliased = groupBy(
+    items.filter(({ alias }) => alias),
+    ({ alias }) => foldName(alias),
+  );
+  return new Map(
+    [...aliased].map(([name, [, twin]]) => {
+      const [output, namesake] = named.get(name) ?? [];
+      // An item that may be several columns has no output of its name, but a star beside it may.
+      const isSure = !twin && !namesake && !hasGap && !KEYWORD.test(name);
+      return [name, (isSure && output?.expr) || UNKNOWN];
+    }),
+  );
 }
 
 function expandStar(

@@ -68,7 +68,7 @@ export function findColumn(scope: Scope, name: string): Expr | undefined {
 export function resolveColumn(column: ColumnName, scope: Scope): Expr {
   const names = column.names.map(foldName);
   for (let current: Scope | undefined = scope; current; current = current.parent) {
-    const found = resolveHere(names, current);
+    const found = resolveHere(names, current, current === scope);
     if (!found) continue;
     const [expr, used] = found;
     if (expr === UNKNOWN) return column;
@@ -79,7 +79,7 @@ export function resolveColumn(column: ColumnName, scope: Scope): Expr {
 }
 
 /** The column and how many of the names it took, trying the readings in DuckDB's order. */
-function resolveHere(names: readonly string[], scope: Scope): [Expr, number] | undefined {
+function resolveHere(names: readonly string[], scope: Scope, isInnermost: boolean): [Expr, number] | undefined {
   for (let position = Math.min(2, names.length - 2); position >= 0; position--) {
     const tables = scope.tables.filter(({ alias }) => alias === names[position]);
     const [table] = tables;
@@ -94,7 +94,9 @@ function resolveHere(names: readonly string[], scope: Scope): [Expr, number] | u
   // A table whose alias is not known may be what the first name means.
   if (names.length > 1 && scope.tables.some(({ alias }) => alias === '?')) return [UNKNOWN, 0];
   const isTable = scope.tables.some(({ alias }) => alias === name);
-  const found = findColumn(scope, name) ?? (VIRTUAL.has(name) || isTable ? UNKNOWN : scope.aliases?.get(name));
+  const alias = scope.aliases?.get(name);
+  const isDoubtful = VIRTUAL.has(name) || isTable || (alias && !(isInnermost && names.length === 1));
+  const found = findColumn(scope, name) ?? (isDoubtful ? UNKNOWN : alias);
   return found && [found, 1];
 }
 

@@ -82,7 +82,8 @@ function unqualify(document: Document, { entry }: InlinedView): Edit[] {
       [...document.bindings.keys()].filter(
         (ref) => ref.kind === 'named' && foldName(ref.names.at(-1) ?? '') === names[position],
       ).length === 1;
-    if (namesResult || !isLocated || !isOnlyOne)
+    const isWholeRow = position === names.length - 1;
+    if (namesResult || isWholeRow || !isLocated || !isOnlyOne)
       throw new Refusal('view-not-inlined', `${column.names.join('.')} names its schema`);
     return [{ start: at(tokens, first).start, end: at(tokens, first + 2 * position).start, text: '' }];
   });

@@ -91,7 +91,8 @@ export class CoverageCache {
     if (found.length === 0) return undefined;
     for (const [key] of found) this.#lessons.touch(key);
     const files = lake.groups.map(({ segment, positions }) => {
-      const empties = found.flatMap(([, { empty }]) => empty.get(segment?.id ?? '') ?? []);
+      if (!segment || !lake.datesAgree(segment)) return undefined;
+      const empties = found.flatMap(([, { empty }]) => empty.get(segment.id) ?? []);
       const mayMatch = (file: number): boolean =>
         at(positions, file).length > 0 && empties.every((bits) => !((bits[file >> 3] ?? 0) & (1 << (file & 7))));
       return empties.length > 0 ? [...positions.keys()].filter(mayMatch) : undefined;

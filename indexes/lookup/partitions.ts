@@ -14,8 +14,11 @@ const DOUBTFUL = /^(null|__HIVE_DEFAULT_PARTITION__|)$/i;
 
 /** The partition key that is all an atom reads, if there is one. */
 export function partitionKeyOf(atom: Expr, { partitioning }: Lake): string | undefined {
-  const names = new Set(fieldsOf(atom).map(({ path }) => foldName(path.join('.'))));
-  return names.size === 1 ? [...(partitioning?.keys.keys() ?? [])].find((key) => names.has(foldName(key))) : undefined;
+  const paths = fieldsOf(atom).map(({ path }) => path);
+  const names = new Set(paths.map(([name = '']) => foldName(name)));
+  return names.size === 1 && paths.every(({ length }) => length === 1)
+    ? [...(partitioning?.keys.keys() ?? [])].find((key) => names.has(foldName(key)))
+    : undefined;
 }
 
 /** Evaluates a condition on the values in the paths. That is cheap, so it is done at once and the estimate is exact. */

@@ -8,7 +8,7 @@ import { indexedLake, ORDERS, pair } from '../support/skipping.ts';
 let t;
 beforeAll(async () => {
   t = await indexedLake({
-    select: `${ORDERS}, current_date - i::INT AS day, now() - to_hours(i) AS seen`,
+    select: `${ORDERS}, current_date - i::INT AS day, now() - to_hours(i) AS seen, [i, 7] AS tags`,
     columns: ['id', 'k', 'code', 'v', 'day', 'seen'],
   });
   await t.both("CREATE TABLE dim AS FROM (VALUES (215::BIGINT, 'red'), (250, 'green')) t(k, label)");
@@ -32,6 +32,13 @@ test.each([
   ["FROM {lake} JOIN dim USING (k) WHERE label = 'red'", [3]],
   ['FROM {lake} JOIN (VALUES (215), (250)) w(k) USING (k)', [2, 3]],
   ['FROM {lake} JOIN range(42, 44) r(id) USING (id)', [2, 3]],
+  ['FROM {lake} JOIN (SELECT 215 AS k) USING (k)', [3]],
+  ['WITH wanted AS (SELECT unnest([215, 250]) AS k) FROM {lake} JOIN wanted USING (k)', [2, 3]],
+  ['SELECT k + 1 AS next FROM {lake} WHERE next = 216', [3]],
+  ['SELECT k AS v FROM {lake} WHERE v = 13', [3]],
+  ['FROM (SELECT unnest(tags) AS tag, k FROM {lake}) WHERE k = 215', [3]],
+  ["FROM read_parquet('{dir}') WHERE k = 215", [3]],
+  ["SELECT filename FROM read_parquet(['{dir}/']) WHERE k = 215", [3]],
   ['FROM {lake} WHERE k > (SELECT max(k) * 2 - 30 FROM dim)', [7]],
   ['FROM {lake} WHERE (k = 215 AND v = 13) OR (k = 250 AND v = 0)', [3]],
   ['FROM {lake} WHERE k = 215 OR 1 = 2', [3]],
@@ -98,6 +105,25 @@ test('a join stands aside in a transaction and in a stream', async () => {
   await t.both('ROLLBACK');
   expect((await t.connection.streamAndReadAll(sql)).getRows()).toEqual([[43n]]);
   expect(t.reports.at(-1).scans[0].reason.code).toBe('join-not-isolated');
+});
+
+test('a join stands aside while an appender is open, so that no flushed row is rolled back', async () => {
+  const sql = `SELECT id FROM ${t.lake} JOIN dim USING (k) WHERE label = 'red'`;
+  await t.connection.run('CREATE TABLE appended(n INTEGER)');
+  const appender = await t.connection.createAppender('appended');
+  appender.appendInteger(1);
+  appender.endRow();
+  expect((await t.check(sql)).scan.reason).toMatchObject({ code: 'join-not-isolated', detail: 'an appender is open' });
+  appender.closeSync();
+  expect((await t.check(sql)).opened).toEqual(['f003.parquet']);
+  expect((await t.connection.runAndReadAll('FROM appended')).getRows()).toEqual([[1]]);
+});
+
+test('a view is looked into although another schema has a namesake of what it reads', async () => {
+  await t.both(`CREATE SCHEMA staging; CREATE TABLE staging.raw AS SELECT 215 AS k;
+    CREATE VIEW raw AS FROM ${t.lake}; CREATE VIEW clean AS FROM raw; CREATE VIEW staging.clean AS FROM raw`);
+  expect((await t.check('FROM clean WHERE k = 215')).opened).toEqual(['f003.parquet']);
+  expect(await t.check('FROM staging.clean WHERE k = 215')).toMatchObject({ rows: ['["215"]'], opened: [] });
 });
 
 test('a join sees one snapshot beside a writer', async () => {

@@ -125,3 +125,57 @@ test.each([
   expect(answers[0]).toEqual(answers[1]);
   expect(answers[0].rows).toHaveLength(1);
 });
+
+test('the first branch of a recursive CTE reads the outer CTE of its name in full', () =>
+  expectRows(
+    `WITH c AS (FROM LAKE) SELECT (WITH RECURSIVE c AS (SELECT a FROM c UNION SELECT a FROM c) SELECT count(*) FROM c) AS n
+     FROM c WHERE a = 5`,
+    ['48'],
+  ));
+
+test.each([
+  'SELECT 1 FROM (VALUES (5)) t(k) WHERE k = x.a QUALIFY row_number() OVER (ORDER BY count(*)) = 1',
+  'SELECT DISTINCT ON (count(*)) 1 FROM (VALUES (5)) t(k) WHERE k = x.a',
+  'SELECT (SELECT max(k)) FROM (VALUES (5)) t(k) WHERE k = x.a',
+])('an aggregate gives EXISTS a row, wherever it stands: %s', (inner) =>
+  expectRows(`SELECT count(*) FROM LAKE x WHERE EXISTS (${inner})`, ['48']),
+);
+
+test('a partition key with a dot is not the field that is spelled alike', async () => {
+  const dir = scratchDir();
+  for (const part of [0, 1])
+    await writeLake(plain, `${dir}/s.a=${part}`, { count: 1, select: `i AS id, {a: ${1 - part}} AS s` });
+  await db.indexes.create(`${dir}/*/*.parquet`, { columns: ['id'] });
+  await expectRows(`SELECT "s.a" FROM '${dir}/*/*.parquet' WHERE s.a = 1 AND id = 3`, ['0']);
+});
+
+test.each([
+  ['csv', "types = {s: 'VARCHAR COLLATE nocase'}"],
+  ['json', "columns = {id: 'BIGINT', s: 'VARCHAR COLLATE nocase'}"],
+])('a collation among the types of %s files is heeded', async (format, option) => {
+  const glob = await writeLake(plain, scratchDir(), { format, select: "i AS id, 'w' || i AS s" });
+  const source = `read_${format}('${glob}', ${option})`;
+  expect((await db.indexes.create(source, { columns: ['s'] })).warnings).toEqual([
+    expect.stringContaining('a collation'),
+  ]);
+  await expectRows(`SELECT id FROM ${source} WHERE s = 'W43'`, ['43']);
+});
+
+test("a view's whole row, named with its schema, does not abort a transaction", async () => {
+  await connection.run(`CREATE VIEW whole AS SELECT a FROM ${lake}`);
+  await connection.run('BEGIN');
+  try {
+    const sql = 'SELECT main.whole FROM whole WHERE a = 5';
+    const [ours, theirs] = await Promise.allSettled(
+      [connection, plain].map(async (own) => contentOf(await own.runAndReadAll(sql))),
+    );
+    expect(ours).toEqual(theirs);
+  } finally {
+    await connection.run('ROLLBACK');
+  }
+});
+
+test('stats() shows the statistics of the whole lake', async () => {
+  const sql = `SELECT stats(a) FROM ${lake} WHERE a = 5`;
+  expect(contentOf(await connection.runAndReadAll(sql))).toEqual(contentOf(await plain.runAndReadAll(sql)));
+});

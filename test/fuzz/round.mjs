@@ -181,6 +181,11 @@ export class Round {
       if (code === 'internal-error') this.found('internal error', query, detail);
       if (code === 'lookup-failed') this.found('failed lookup', query, detail);
     }
+    // The original is run instead, but DuckDB 2.0 would have aborted a transaction by then.
+    for (const { reason } of this.#reports) {
+      if (/(Parser|Binder|Catalog) Error/.test(reason?.detail ?? ''))
+        this.found('internal error', query, reason.detail);
+    }
     if (agree(expected, actual)) return actual;
     const literal = await unoptimizedAnswerOf(this.plain, query);
     // An optimizer may spare a query an error, or change its order, but never its rows.

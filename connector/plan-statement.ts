@@ -7,6 +7,7 @@ import { LIMITS } from '../sql/limits.ts';
 import { MAY_SCAN } from '../sql/reader.ts';
 import { type Replacement, spliceDocument } from '../sql/splice.ts';
 import { embeddedQuery, splice } from '../sql/statements.ts';
+import { hasQuoteInComment, hasWideSpace } from '../sql/tokens.ts';
 import { type Analysed, analyse, findScans, isIndexed, isSmall } from './analyse.ts';
 import { Checks } from './checks.ts';
 import { Isolation } from './isolation.ts';
@@ -141,6 +142,8 @@ async function planOnce(sql: string, request: Request, state: Attempts): Promise
 
   const rewritten =
     replacements.size > 0 ? splice(sql, [{ ...span, text: spliceDocument(statement.root, replacements) }]) : undefined;
+  if (rewritten && hasWideSpace(sql + rewritten) && hasQuoteInComment(sql))
+    throw new Refusal('unparsed', 'it has a no-break space or its like, and a quote in a comment');
   const isRepeatable =
     span.readOnly &&
     ![...statement.calls].some(

@@ -7,7 +7,7 @@ import { isSymbol, tokenize } from './tokens.ts';
 const CLOCK = /^(now|today|current_date|get_current_timestamp|transaction_timestamp|current_localtimestamp|ago)$/;
 /** DuckDB calls these consistent, but they tell of the session, the clock or the plan rather than of a value. */
 const IMPURE =
-  /^(current_\w+|session_user|user|alias|pg_\w+|has_\w+_privilege|json_(de)?serialize_\w+|nextval|currval|setval)$/;
+  /^(current_\w+|session_user|user|alias|pg_\w+|has_\w+_privilege|json_(de)?serialize_\w+|nextval|currval|setval|getvariable|vector_type)$/;
 
 /** Classifies every function that a connection can call. It takes some 20 ms, so callers keep the result. */
 export async function loadFunctions(connection: DuckDBConnection): Promise<Functions> {

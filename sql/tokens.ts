@@ -120,6 +120,13 @@ export function hasWideSpace(sql: string): boolean {
   return new RegExp(`[${WIDE_SPACE}]`).test(sql);
 }
 
+/** DuckDB makes wide spaces plain outside quotes, but takes a quote in a comment for a real one. */
+export function hasQuoteInComment(sql: string): boolean {
+  const tokens = tokenize(sql);
+  const starts = [...tokens.map(({ start }) => start), sql.length];
+  return starts.some((start, index) => /['"$]/.test(sql.slice(tokens[index - 1]?.end ?? 0, start)));
+}
+
 /** The text with wide spaces between tokens made plain: DuckDB does so before it counts offsets. */
 export function withPlainSpaces(sql: string, tokens: readonly Token[]): string {
   if (!hasWideSpace(sql)) return sql;

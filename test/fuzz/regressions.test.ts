@@ -179,3 +179,17 @@ test('stats() shows the statistics of the whole lake', async () => {
   const sql = `SELECT stats(a) FROM ${lake} WHERE a = 5`;
   expect(contentOf(await connection.runAndReadAll(sql))).toEqual(contentOf(await plain.runAndReadAll(sql)));
 });
+
+test.each([
+  ['\'"c"\'::JSON', "s = (getvariable('wanted') ->> '$')"],
+  ["{s: 'c'}", "s = getvariable('wanted').s"],
+])('a variable that cannot be bound as a parameter is not taken for NULL: %s', async (value, filter) => {
+  for (const own of [plain, connection]) await own.run(`SET VARIABLE wanted = ${value}`);
+  await expectRows(`SELECT a FROM LAKE WHERE ${filter}`, ['4']);
+});
+
+test('a rewrite does not change how a quote in a comment bears on a wide space', async () => {
+  const sql = `SELECT a FROM read_parquet(${lake}) /* ' */ WHERE a = 5 /* ' */ AND\u00a0b = 42`;
+  await expectRows(sql, ['5']);
+  expect((await connection.explain(sql)).reason.code).toBe('unparsed');
+});

@@ -9,6 +9,7 @@ import type { Catalog, CatalogEntry } from '../sql/catalog.ts';
 import { type BoundStatement, mentions, type Site } from '../sql/document.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
+import { samplesAll } from '../sql/reader.ts';
 import type { Use } from '../sql/use.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
 import { type FoundScan, type OpenScan, openScan } from './open-scan.ts';
@@ -59,6 +60,9 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
   for (const site of statement.sites) {
     await refusing(site, refusals, request, async () => {
       if (site.refusal) throw new Refusal(site.refusal.code, site.refusal.detail);
+      // The names of fields in `columns` would be folded too, and no longer match the keys.
+      if (catalog.foldsNames && samplesAll(site.reader))
+        throw new Refusal('parser-setting', 'preserve_identifier_case');
       const { globs, isList } = await globsOf(site, constantOf, functions, snapshot, request);
       const patterns = parsePatterns(expandFolders(globs, site.reader.format, showsPaths));
       scans.push({ site, patterns, isList, catalogs: await catalogs.find(patterns, afresh) });

@@ -84,8 +84,8 @@ function unnestsList(expr: Expr, functions: Functions): boolean {
   );
 }
 
-/** DuckDB may take these for the functions of the same names. */
-const KEYWORD = /^(current_\w+|local\w+|session_user|user)$/;
+/** DuckDB may take these for functions, or for subqueries that it has named itself. */
+const KEYWORD = /^(current_\w+|localtime\w*|session_user|user|unnamed_subquery\d*)$/;
 
 /** What each alias of a select list stands for. */
 export function aliasesOf({ items }: Select, outputs: readonly Output[]): Map<string, Expr> {

@@ -53,7 +53,7 @@ export function findOutput(outputs: readonly Output[], name: string): Expr | und
   if (names.some((other, index) => name.startsWith(other) && isSuffixed(other) && names.indexOf(other) < index))
     return UNKNOWN;
   // A column without an alias is named after its text, and so can take a name that looks like an expression.
-  if (/[('"[]|^[\d-]/.test(name) && names.includes('')) return UNKNOWN;
+  if (/[('"[]|^[\d$#-]| collate |^(null|true|false)$/.test(name) && names.includes('')) return UNKNOWN;
   return outputs.find((output) => output.gap || output.name === name)?.expr;
 }
 

@@ -21,7 +21,9 @@ export async function whyUnnamable(
   await settle(listing.files, { signal });
   const contentOf = async (options: Record<string, string>): Promise<string> => {
     const scan = physicalScan(reader, listing.paths, { ...options, filename: "'__lakeskip_path'" });
-    return String(await engine.rows(`SELECT count(*), sum(hash(*COLUMNS(*))) FROM ${scan}`, [], { signal }));
+    // As text, because an empty list or a struct of NULLs has the hash of NULL.
+    const sql = `SELECT count(*), sum(hash(CAST(row(*COLUMNS(*)) AS VARCHAR))) FROM ${scan}`;
+    return String(await engine.rows(sql, [], { signal }));
   };
   let cause = 'some values differ';
   try {

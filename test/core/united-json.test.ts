@@ -54,12 +54,24 @@ test('dates that only a sample explains leave the lake unindexed, until their fo
   expect((await given.check(`FROM ${given.source} WHERE id = 7`)).opened).toEqual(['f07.json']);
 });
 
-test('keys that differ only in case, which DuckDB renames, leave the lake unindexed', async () => {
-  const { check, db, source, write } = await driftingLake();
-  write(40, { SIZE: 3 });
-  expect((await db.indexes.refresh(source)).warnings).toContainEqual(expect.stringContaining('some values differ'));
-  expect((await check(`FROM ${source} WHERE id = 40`)).rows).toHaveLength(1);
+test('a session that folds names skips nothing, as it would fold the keys too', async () => {
+  const { both, check, db, source, write } = await driftingLake();
+  write(40, { who: { userId: 3 } });
+  await db.indexes.refresh(source);
+  await both('SET preserve_identifier_case = false');
+  const { rows, scan } = await check(`SELECT who FROM ${source} WHERE id = 40`);
+  expect([rows, scan.reason.code]).toEqual([[expect.stringContaining("'userId': 3")], 'parser-setting']);
 });
+
+test.each([[3], [[]], [{ x: null }]])(
+  'a key that differs only in case, with the value %j, stops the index',
+  async (value) => {
+    const { check, db, source, write } = await driftingLake();
+    write(40, { SIZE: value });
+    expect((await db.indexes.refresh(source)).warnings).toContainEqual(expect.stringContaining('some values differ'));
+    expect((await check(`FROM ${source} WHERE id = 40`)).rows).toHaveLength(1);
+  },
+);
 
 test('columns that the query names itself are left as they are', async () => {
   const options = "union_by_name = true, columns = {id: 'INTEGER', who: 'STRUCT(name VARCHAR)'}";

@@ -193,3 +193,8 @@ test('a rewrite does not change how a quote in a comment bears on a wide space',
   await expectRows(sql, ['5']);
   expect((await connection.explain(sql)).reason.code).toBe('unparsed');
 });
+
+test.each([
+  'SELECT a AS "NULL" FROM LAKE, (SELECT NULL) WHERE "NULL" IS NULL AND b = 5',
+  `SELECT a AS unnamed_subquery2 FROM LAKE, (SELECT 1 x), (SELECT 2 y) WHERE unnamed_subquery2::VARCHAR <> '42' AND b = 5`,
+])('an alias loses to a name that DuckDB makes up: %s', (sql) => expectRows(sql, ['42']));

@@ -13,6 +13,7 @@ import type { BoundStatement } from '../sql/document.ts';
 import { op } from '../sql/expr.ts';
 import type { Link, Predicate } from '../sql/predicate.ts';
 import { toSql } from '../sql/print.ts';
+import { formatOfFunction } from '../sql/reader.ts';
 import { hasParameter } from '../sql/splice.ts';
 import { splice } from '../sql/statements.ts';
 import { isWord, tokenize } from '../sql/tokens.ts';
@@ -23,8 +24,7 @@ import type { Snapshot } from './snapshot.ts';
 
 const MAX_KEYS = 10_000;
 /** Aggregates whose result does not depend on the order of their input. */
-const STEADY_AGGREGATE =
-  /^(min|max|count|count_star|bool_and|bool_or|unnest|range|generate_series|read_\w+|parquet_scan)$/;
+const STEADY_AGGREGATE = /^(min|max|count|count_star|bool_and|bool_or|unnest|range|generate_series)$/;
 
 const FAMILIES = [
   /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|FLOAT|DOUBLE)$/,
@@ -194,7 +194,7 @@ async function subquerySide(
       ) || /^(current_|local(time|timestamp)$)/.test(token.value),
   );
   const isSteady = (name: string): boolean =>
-    STEADY_AGGREGATE.test(name)
+    STEADY_AGGREGATE.test(name) || formatOfFunction(name)
       ? catalog.functions.classOf(name) !== 'macro'
       : catalog.functions.classOf(name) === 'pure' && name !== 'age';
   const capturesCte = tokens.some(({ value }) => statement.cteNames.has(foldName(value)));

@@ -14,7 +14,7 @@ interface Deferred {
 
 /**
  * A pending result whose errors quote no rewritten SQL. A deferred one is planned when its result is first awaited.
- * If the caller runs a task first, perhaps in a loop that never yields, it starts as written instead.
+ * If the caller first runs a task, perhaps in a loop that never yields, or does what would change it, it starts as written.
  */
 export class LakePendingResult extends DuckDBPendingResult {
   #state: Started | Deferred;
@@ -23,6 +23,19 @@ export class LakePendingResult extends DuckDBPendingResult {
   constructor(state: Started | Deferred) {
     super(undefined as never, undefined as never);
     this.#state = state;
+  }
+
+  /** Starts it as written, unless it has started or is being planned. A failure waits for whoever asks for the result. */
+  settle(): void {
+    if (this.#planning || 'pending' in this.#state) return;
+    try {
+      this.#state = { pending: this.#state.asWritten(), isRewritten: false };
+    } catch (error) {
+      const fail = (): never => {
+        throw error;
+      };
+      this.#state = { plan: fail, asWritten: fail };
+    }
   }
 
   override runTask(): DuckDBPendingResultState {
@@ -48,6 +61,7 @@ export class LakePendingResult extends DuckDBPendingResult {
   }
 
   override closeSync(): void {
+    this.settle();
     if ('pending' in this.#state) this.#state.pending.closeSync();
   }
 

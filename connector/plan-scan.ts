@@ -11,7 +11,7 @@ import type { Lake } from '../indexes/lookup/lake.ts';
 import { allowsPieces, piecesFor } from '../indexes/lookup/pieces.ts';
 import { hasBinaryStrings } from '../lake/settings.ts';
 import { unite } from '../planner/coverage.ts';
-import { mentions, type Site } from '../sql/document.ts';
+import { mentions, mindsOrder, type Site } from '../sql/document.ts';
 import { hasParameter, type Replacement } from '../sql/splice.ts';
 import type { JoinContext } from './join-keys.ts';
 import type { OpenScan } from './open-scan.ts';
@@ -77,6 +77,8 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
   const mayWrap =
     allowsPieces(lake) && !hasParameter(site) && !mentions(statement, catalog, ['filename', 'file_row_number']);
   const mayCopy = mayWrap && lake.derived.size === 0 && lake.groups.some(({ segment }) => segment?.copies?.blobs);
+  // One thread feeds a scan's rows to an aggregate or a sort in order, but not the branches of a UNION ALL.
+  const mayUnite = snapshot.settings.threads !== '1' || !mindsOrder(statement, catalog);
   const uses = context.uses.filter((use) => use.site === site);
 
   return Bitmaps.during(async (bitmaps) => {
@@ -99,7 +101,8 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
     const coverage = plans.map((plan) => plan.coverage).reduce((a, b) => unite(a, b, lake.groups, bitmaps));
     const guards = [...new Set(plans.flatMap((plan) => plan.guards))];
     const wanted = coveredPositions(lake, coverage);
-    const pieces = mayWrap && guards.length === 0 ? await piecesFor(lake, coverage, wanted, lookups) : undefined;
+    const pieces =
+      mayWrap && guards.length === 0 ? await piecesFor(lake, coverage, wanted, lookups, mayUnite) : undefined;
     // If a guard fails, the original paths are read with these options, and must then be sampled as usual.
     const sampled = guards.length > 0 ? { ...lake, firstSuffices: false } : lake;
     const { positions, options: added } = pieces ? { ...pieces, options: {} } : fileListFor(sampled, wanted);

@@ -31,6 +31,7 @@ export interface StatementPlan {
 /** A view that was made through a handle that is not wrapped is noticed after this long. Until then it is only slower. */
 const NEW_VIEWS_MS = 1_000;
 const MAX_ATTEMPTS = 3;
+const ONLY_READS = /^(getvariable|current_\w+|error)$/;
 
 export function unplanned(why: Reason): StatementPlan {
   return { reason: why, scans: [], timings: { parse: 0, list: 0, lookup: 0 } };
@@ -144,11 +145,9 @@ async function planOnce(sql: string, request: Request, state: Attempts): Promise
     replacements.size > 0 ? splice(sql, [{ ...span, text: spliceDocument(statement.root, replacements) }]) : undefined;
   if (rewritten && hasWideSpace(sql + rewritten) && hasQuoteInComment(sql))
     throw new Refusal('unparsed', 'it has a no-break space or its like, and a quote in a comment');
-  const isRepeatable =
-    span.readOnly &&
-    ![...statement.calls].some(
-      (name) => /^(nextval|setval|setseed|write_log)$/.test(name) || found.catalog.functions.classOf(name) === 'macro',
-    );
+  const mayAct = (name: string): boolean =>
+    /macro|volatile/.test(found.catalog.functions.classOf(name)) && !ONLY_READS.test(name);
+  const isRepeatable = span.readOnly && ![...statement.calls].some(mayAct);
   return {
     rewritten,
     scans,

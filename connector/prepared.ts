@@ -51,11 +51,14 @@ export function interceptPrepared(
     foldName(prepared.parameterName(index + 1)),
   );
   const bound = new Map<number, Bound>();
+  let deferred: LakePendingResult | undefined;
+  const settle = (): void => (runner.deferred === deferred ? deferred?.settle() : undefined);
   const isDestroyed = (): boolean => original.statementType === duckdb.StatementType.INVALID;
 
   const binders = [...Object.keys(DIRECT_BINDERS), 'bindValue'].map((name): [string, Binder] => [
     name,
     (index, value = null, type = DIRECT_BINDERS[name]) => {
+      settle();
       (original[name as 'bindValue'] as Binder)(index, value, type);
       bound.set(index, {
         value: value instanceof Uint8Array ? duckdb.blobValue(value.slice()) : (value as duckdb.DuckDBValue),
@@ -93,16 +96,28 @@ export function interceptPrepared(
       session.streaming = true;
       return original[method]();
     };
-    if (!runner.concerns(sql) || isDestroyed()) return asWritten();
+    // A write that was put off could land after the end of its transaction.
+    if (!runner.concerns(sql) || original.statementType !== duckdb.StatementType.SELECT) return asWritten();
     const plan = capture(method, (result, isRewritten) => ({
       pending: result as duckdb.DuckDBPendingResult,
       isRewritten,
     }));
-    return new LakePendingResult({ plan, asWritten });
+    const late = (): duckdb.DuckDBPendingResult => {
+      if (isDestroyed()) throw new Error('Invalid Input Error: the pending result was closed by a later statement');
+      return asWritten();
+    };
+    deferred = new LakePendingResult({ plan, asWritten: late });
+    runner.deferred = deferred;
+    return deferred;
   };
 
   return Object.assign(prepared, Object.fromEntries(binders), {
+    destroySync(): void {
+      settle();
+      original.destroySync();
+    },
     clearBindings(): void {
+      settle();
       original.clearBindings();
       bound.clear();
     },

@@ -26,6 +26,8 @@ const HARMLESS_FAILURE = /(Parser|Binder|Catalog|IO|HTTP) Error/;
 export class Runner {
   readonly runtime: Runtime;
   readonly session: Session;
+  /** A pending result that was put off, until the next call. It must have started for an interrupt to reach it. */
+  deferred: { settle(): void } | undefined;
   #last: Promise<unknown> = Promise.resolve();
   #current: AbortController | undefined;
 
@@ -36,6 +38,7 @@ export class Runner {
 
   /** Runs work once all earlier calls have ended. Its signal fires on `interrupt`. */
   enqueue<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    this.deferred = undefined;
     const result = this.#last.then(async () => {
       const controller = new AbortController();
       setMaxListeners(0, controller.signal);
@@ -53,6 +56,7 @@ export class Runner {
   }
 
   interrupt(): void {
+    this.deferred?.settle();
     this.#current?.abort(new Error('INTERRUPT Error: Interrupted!'));
     this.session.interrupt();
   }

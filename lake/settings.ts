@@ -22,7 +22,7 @@ export const VALUE_SETTINGS: readonly string[] = [
   'old_implicit_casting',
 ];
 
-const ORDER_AND_PATHS = ['default_order', 'default_null_order', 'file_search_path', 'home_directory'];
+const ORDER_AND_PATHS = ['default_order', 'default_null_order', 'threads', 'file_search_path', 'home_directory'];
 const MEANINGFUL = [...new Set([...VALUE_SETTINGS, ...ORDER_AND_PATHS, ...Object.keys(PLAIN_PARSING)])];
 
 /** Every setting that can change a statement's answer. */

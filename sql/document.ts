@@ -2,7 +2,7 @@ import type { Reason } from '../base/reasons.ts';
 import type { ColumnName, Cte, Expr, FunctionRef, NamedRef, TableRef } from './ast.ts';
 import type { Catalog, CatalogEntry } from './catalog.ts';
 import type { Parsed } from './parser.ts';
-import type { Reader } from './reader.ts';
+import { formatOfFunction, type Reader } from './reader.ts';
 import type { Span } from './statements.ts';
 
 /** A place in the text that reads files. */
@@ -67,5 +67,16 @@ export function mentions(
   return (
     statement.documents.some(({ parsed }) => pattern.test(parsed.text)) ||
     (callsMacro && pattern.test(functions.macroText))
+  );
+}
+
+/** Whether the values in a result, or ties in its order, may depend on the order in which rows arrive. */
+export function mindsOrder(statement: BoundStatement, catalog: Catalog): boolean {
+  const mayAggregate = (name: string): boolean =>
+    /other|macro/.test(catalog.functions.classOf(name)) &&
+    !formatOfFunction(name) &&
+    !/^(count|count_star|min|max)$/.test(name);
+  return (
+    [...statement.calls].some(mayAggregate) || mentions(statement, catalog, ['order', 'over', 'distinct', 'group'])
   );
 }

@@ -9,22 +9,31 @@ const CLOCK = /^(now|today|current_date|get_current_timestamp|transaction_timest
 const IMPURE =
   /^(current_\w+|session_user|user|alias|pg_\w+|has_\w+_privilege|json_(de)?serialize_\w+|nextval|currval|setval|getvariable|vector_type)$/;
 
+/** A function that the user registered looks like a built-in without a description. These are the real ones. */
+const UNDESCRIBED =
+  /^(\W+|(json|variant)_\w+|(\w+_)?(to|from)_json(_strict)?|add|subtract|multiply|divide|mod|make_timestamptz|icu_sort_key)$/;
+
 /** Classifies every function that a connection can call. It takes some 20 ms, so callers keep the result. */
 export async function loadFunctions(connection: DuckDBConnection): Promise<Functions> {
   const rows = await rowsOf(
     connection,
-    `SELECT DISTINCT function_name, function_type, stability, internal, macro_definition FROM system.main.duckdb_functions()
+    `SELECT DISTINCT function_name, function_type, stability, internal, macro_definition, description IS NULL
+     FROM system.main.duckdb_functions()
      WHERE function_type IN ('scalar', 'macro', 'table_macro')`,
   );
   const classes = new Map<string, FunctionClass>();
   const bodies = new Map<string, string>();
   const macros = new Map<string, string>();
+  const described = new Set(rows.filter((row) => !row[5]).map(([name]) => name));
   for (const [written, type, stability, internal, body] of rows) {
     const name = foldName(String(written));
     if (type !== 'scalar' && !internal) macros.set(name, `${macros.get(name) ?? ''} ${body}`);
     else if (type === 'macro') bodies.set(name, `${bodies.get(name) ?? ''} ${body}`);
     else if (type === 'scalar' && classes.get(name) !== 'volatile')
-      classes.set(name, stability === 'CONSISTENT' ? 'pure' : 'volatile');
+      classes.set(
+        name,
+        stability === 'CONSISTENT' && (described.has(written) || UNDESCRIBED.test(name)) ? 'pure' : 'volatile',
+      );
   }
 
   const classOf = (name: string): FunctionClass => {

@@ -139,6 +139,8 @@ class Analyser implements Analysis {
     if (seesOtherRows || select.grouping === 'sets') return blockFilters({ ...rows, outputs: mergedOutputs(outputs) });
     if (select.grouping === 'plain') return { ...rows, outputs: mergedOutputs(outputs), plain: undefined };
 
+    // DuckDB may call such a function for the rows that a LIMIT then drops.
+    if (has((part) => classOf(part) === 'volatile')) return { ...rows, outputs, plain: undefined };
     const keepsRows = !has((part) => classOf(part) === 'other');
     const isSimple = rows.plain && !select.distinct && select.rest.length === 0;
     const rankings = keepsRows ? topK(select, outputs, ordered[0], limit) : extremes(select, outputs);

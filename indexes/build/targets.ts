@@ -20,6 +20,8 @@ export interface Target {
   readonly expr: Expr;
   readonly fields: readonly Field[];
   readonly type: DataType;
+  /** For an expression, the types of the calls in it. */
+  readonly innerTypes?: readonly string[];
 }
 
 export interface TargetContext {
@@ -79,11 +81,18 @@ export async function resolveTarget(
   const fields = [...new Map(fieldsOf(expr).map((field) => [fingerprint(field), field])).values()];
   const name = (field: Expr): string => quoteName(fingerprint(field));
   const inputs = fields.map((field) => `unnest([CAST(NULL AS ${field.type.sql})]) AS ${name(field)}`).join(', ');
-  const typed = toSql(rewrite(expr, (part) => (part.kind === 'field' ? raw(name(part)) : undefined)));
-  const [described] = await context.describe(`SELECT ${typed} FROM (SELECT ${inputs})`).catch((cause: unknown) => {
-    throw new LakeskipError('bad-input', `cannot index ${text}: ${causeOf(cause)}`, { cause });
-  });
-  return { column: text.trim(), id: fingerprint(expr), expr, fields, type: parseType(described?.[1] ?? '') };
+  const parts = [expr];
+  forEachPart(expr, (part) => part.kind === 'call' && parts.push(part));
+  const typed = parts.map((whole) =>
+    toSql(rewrite(whole, (part) => (part.kind === 'field' ? raw(name(part)) : undefined))),
+  );
+  const described = await context
+    .describe(`SELECT ${typed.join(', ')} FROM (SELECT ${inputs})`)
+    .catch((cause: unknown) => {
+      throw new LakeskipError('bad-input', `cannot index ${text}: ${causeOf(cause)}`, { cause });
+    });
+  const [type = '', ...innerTypes] = described.map(([, sql]) => sql);
+  return { column: text.trim(), id: fingerprint(expr), expr, fields, type: parseType(type), innerTypes };
 }
 
 async function parseExpression(text: string, parser: Parser): Promise<Expr | undefined> {
@@ -117,15 +126,20 @@ function unknownColumn(name: string, known: readonly string[]): LakeskipError {
 }
 
 /** The settings on which a target's values depend, when they are read from this format. */
-export function settingsOf({ expr, fields, type }: Target, format: string, settings: Settings): Record<string, string> {
+export function settingsOf(
+  { expr, fields, type, innerTypes = [] }: Target,
+  format: string,
+  settings: Settings,
+): Record<string, string> {
   const isComputed = expr.kind !== 'field';
-  const types = [type.sql, ...fields.map((field) => field.type.sql)].join();
+  const types = [type.sql, ...innerTypes, ...fields.map((field) => field.type.sql)].join();
   const isZoned = isComputed
     ? /TIME ZONE|TZ|zone|to_timestamp/i.test(types + fingerprint(expr))
     : format !== 'parquet' && /TIME ZONE|TZ/.test(types);
   const names = [
     ...(isZoned ? ['TimeZone', 'Calendar'] : []),
     ...(isComputed ? ['default_collation', 'integer_division', 'ieee_floating_point_ops', 'old_implicit_casting'] : []),
+    ...(isComputed && /sort|grade_up/.test(fingerprint(expr)) ? ['default_order', 'default_null_order'] : []),
   ];
   return Object.fromEntries(names.map((name) => [name, settings[name] ?? '']));
 }

@@ -33,7 +33,8 @@ export function clauseDigest(clause: Clause): string {
 }
 
 export function scopeOf({ physical }: Lake, { settings, lease }: LookupContext): string {
-  return checksum(JSON.stringify([physical, settings, lease.settings]));
+  const { threads: _, ...meaningful } = settings;
+  return checksum(JSON.stringify([physical, meaningful, lease.settings]));
 }
 
 /** A path's columns are not the file's, so nothing is learned about them. */

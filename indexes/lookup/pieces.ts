@@ -43,6 +43,7 @@ export async function piecesFor(
   coverage: Coverage,
   wanted: readonly number[],
   context: LookupContext,
+  mayUnite: boolean,
 ): Promise<Pieces | undefined> {
   const copies = await Promise.all(lake.groups.map((_, group) => copyPath(lake, coverage, group, context)));
   const rowFilters = wanted.length <= MAX_PIECES ? rowFiltersOf(lake, coverage) : new Map<number, string>();
@@ -59,7 +60,8 @@ export async function piecesFor(
   // A filter on a column from the path makes DuckDB drop files from the list, and number the rest anew.
   const needsFileIndex = ({ positions }: Piece): boolean =>
     fileListFor(lake, positions).positions.length > positions.length;
-  if (pieces.length === 0 || (lake.derived.size > 0 && pieces.some(needsFileIndex))) return undefined;
+  if (pieces.length === 0 || (pieces.length > 1 && !mayUnite) || (lake.derived.size > 0 && pieces.some(needsFileIndex)))
+    return undefined;
   const opened = new Set<number>();
   const selects = pieces.map((piece) =>
     piece.copy ? readCopy(lake, piece, piece.copy) : readFiles(lake, piece, opened),
@@ -131,6 +133,8 @@ function readFiles(lake: Lake, { positions: wanted, rows }: Piece, opened: Set<n
   const scan = readerSql(lake.reader, pathList(positions.map((position) => at(lake.listing.paths, position))), {
     ...lake.reader.layout,
     ...options,
+    // Under a LIMIT, DuckDB 2.0 fails on a filter on the virtual column of this name.
+    ...(rows ? { file_row_number: 'true' } : {}),
   });
-  return `SELECT * FROM ${scan}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''}`;
+  return `SELECT *${rows ? ' EXCLUDE (file_row_number)' : ''} FROM ${scan}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''}`;
 }

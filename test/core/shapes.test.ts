@@ -141,20 +141,6 @@ test('a join sees one snapshot beside a writer', async () => {
   await writing;
 });
 
-test('row groups are skipped within a large file', async () => {
-  const { plain, db, check } = await pair();
-  const dir = scratchDir();
-  for (const file of [0, 1]) {
-    await plain.run(
-      `COPY (SELECT i, md5(i::VARCHAR) AS key FROM range(${file}, 60000, 2) t(i)) TO '${dir}/f${file}.parquet' (ROW_GROUP_SIZE 2048)`,
-    );
-  }
-  await db.indexes.create(dir, { columns: [{ column: 'key', kind: 'hash' }] });
-  const { opened, scan, report, rows } = await check(`SELECT i FROM '${dir}/*.parquet' WHERE key = md5('40001')`);
-  expect([rows, opened, scan.narrowed]).toEqual([['["40001"]'], ['f1.parquet'], 'row-groups']);
-  expect(report.rewrittenSql).toContain('file_row_number BETWEEN 20000 AND 20000');
-});
-
 test.each(['csv', 'json'])('%s files that read alike need one schema file', async (format) => {
   const { plain, db, check } = await pair();
   const glob = await writeLake(plain, scratchDir(), { count: 40, select: ORDERS, format });

@@ -54,6 +54,18 @@ test('a transaction keeps a macro that another connection has dropped, until it 
 });
 
 describe('settings', () => {
+  test.each([
+    ["hour(strptime((id % 24) || ' +0000', '%H %z'))", 5, "TimeZone = 'Asia/Tokyo'"],
+    ['list_sort([id, -1])[1]', 43, "default_order = 'desc'"],
+  ])('on which the inside of the indexed %s depends', async (expression, value, setting) => {
+    const { both, check, lake } = await indexedLake({ rows: 48, columns: [expression] });
+    const sql = `SELECT id FROM ${lake} WHERE ${expression} = ${value}`;
+    expect((await check(sql)).opened).toHaveLength(1);
+    await both(`SET ${setting}`);
+    const { rows, scan } = await check(sql);
+    expect([rows.length > 0, scan.reason.code]).toEqual([true, 'stale-index']);
+  });
+
   onTwo('of the regular expression operators', async () => {
     const { both, check, lake } = await indexedLake();
     const sql = `FROM ${lake} WHERE code !~ 'c0'`;

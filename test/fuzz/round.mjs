@@ -183,7 +183,7 @@ export class Round {
     }
     // The original is run instead, but DuckDB 2.0 would have aborted a transaction by then.
     for (const { reason } of this.#reports) {
-      if (/(Parser|Binder|Catalog) Error/.test(reason?.detail ?? ''))
+      if (/(Parser|Binder|Catalog|INTERNAL) Error/.test(reason?.detail ?? ''))
         this.found('internal error', query, reason.detail);
     }
     if (agree(expected, actual)) return actual;

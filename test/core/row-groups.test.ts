@@ -1,0 +1,44 @@
+import { scratchDir } from '../support/lake.ts';
+import { pair } from '../support/skipping.ts';
+
+test('row groups are skipped within a large file', async () => {
+  const { plain, db, check } = await pair();
+  const dir = scratchDir();
+  for (const file of [0, 1]) {
+    await plain.run(
+      `COPY (SELECT i, md5(i::VARCHAR) AS key FROM range(${file}, 60000, 2) t(i)) TO '${dir}/f${file}.parquet' (ROW_GROUP_SIZE 2048)`,
+    );
+  }
+  await db.indexes.create(dir, { columns: [{ column: 'key', kind: 'hash' }] });
+  const { opened, scan, report, rows } = await check(`SELECT i FROM '${dir}/*.parquet' WHERE key = md5('40001')`);
+  expect([rows, opened, scan.narrowed]).toEqual([['["40001"]'], ['f1.parquet'], 'row-groups']);
+  expect(report.rewrittenSql).toContain('file_row_number BETWEEN 20000 AND 20000');
+});
+
+/** Three files of 30 row groups. Each has one row in which `k` is -1. */
+async function largeFiles() {
+  const both = await pair();
+  const dir = scratchDir();
+  for (const file of [0, 1, 2]) {
+    const rows = `SELECT ${file} AS file, if(i = 5000, -1, i + ${file} * 100000) AS k, i::VARCHAR AS s FROM range(61440) t(i)`;
+    await both.plain.run(`COPY (${rows}) TO '${dir}/f${file}.parquet' (ROW_GROUP_SIZE 2048)`);
+  }
+  await both.db.indexes.create(dir, { columns: ['k'] });
+  return { ...both, lake: `'${dir}/*.parquet'` };
+}
+
+test('row groups are skipped below a LIMIT', async () => {
+  const { check, lake } = await largeFiles();
+  for (const tail of ['ORDER BY k LIMIT 2', 'LIMIT 2 OFFSET 1']) {
+    const { opened, scan } = await check(`SELECT s FROM ${lake} WHERE k BETWEEN 107000 AND 107001 ${tail}`);
+    expect([opened, scan.narrowed]).toEqual([['f1.parquet'], 'row-groups']);
+  }
+});
+
+test('on one thread, rows reach aggregates and sorts in the order of the files', async () => {
+  const { both, check, lake } = await largeFiles();
+  await both('SET threads = 1');
+  expect((await check(`SELECT last(file), list(file) FROM ${lake} WHERE k = -1`)).rows).toEqual(['["2","[0, 1, 2]"]']);
+  await check(`SELECT file FROM ${lake} WHERE k = -1 ORDER BY s`, undefined, true);
+  expect((await check(`SELECT file FROM ${lake} WHERE k = -1`, undefined, true)).scan.narrowed).toBe('row-groups');
+});

@@ -8,7 +8,7 @@ import { ConstantPlacer } from '../indexes/keys/constants.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
 import { coveredPositions, fileListFor } from '../indexes/lookup/file-list.ts';
 import type { Lake } from '../indexes/lookup/lake.ts';
-import { allowsPieces, piecesFor } from '../indexes/lookup/pieces.ts';
+import { allowsPieces, type Leeway, piecesFor } from '../indexes/lookup/pieces.ts';
 import { hasBinaryStrings } from '../lake/settings.ts';
 import { unite } from '../planner/coverage.ts';
 import { mentions, mindsOrder, type Site } from '../sql/document.ts';
@@ -25,6 +25,8 @@ export interface ScanPlan {
 /** A list that spares less than this share of the files takes longer to parse than it saves. */
 const MIN_SKIPPED_SHARE = 0.1;
 const MANY_FILES = 1_000;
+/** Below these, DuckDB 2.0 fetches columns late, and then fails on a filter on `file_index`. */
+const PICKS_ROWS = ['limit', 'fetch', 'sample', 'tablesample', 'over'];
 
 export function unlistedScan({ source }: Site, why: Reason, warnings: readonly Reason[] = []): ScanReport {
   return {
@@ -77,8 +79,7 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
   const mayWrap =
     allowsPieces(lake) && !hasParameter(site) && !mentions(statement, catalog, ['filename', 'file_row_number']);
   const mayCopy = mayWrap && lake.derived.size === 0 && lake.groups.some(({ segment }) => segment?.copies?.blobs);
-  // One thread feeds a scan's rows to an aggregate or a sort in order, but not the branches of a UNION ALL.
-  const mayUnite = snapshot.settings.threads !== '1' || !mindsOrder(statement, catalog);
+
   const uses = context.uses.filter((use) => use.site === site);
 
   return Bitmaps.during(async (bitmaps) => {
@@ -102,7 +103,9 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
     const guards = [...new Set(plans.flatMap((plan) => plan.guards))];
     const wanted = coveredPositions(lake, coverage);
     const pieces =
-      mayWrap && guards.length === 0 ? await piecesFor(lake, coverage, wanted, lookups, mayUnite) : undefined;
+      mayWrap && guards.length === 0
+        ? await piecesFor(lake, coverage, wanted, lookups, leewayOf(lake, context))
+        : undefined;
     // If a guard fails, the original paths are read with these options, and must then be sampled as usual.
     const sampled = guards.length > 0 ? { ...lake, firstSuffices: false } : lake;
     const { positions, options: added } = pieces ? { ...pieces, options: {} } : fileListFor(sampled, wanted);
@@ -136,6 +139,14 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
     const list = pathList(positions.map((position) => at(lake.listing.paths, position)));
     return { report, replacement: { kind: 'files', list, options: added, guards, replacesList: scan.isList } };
   });
+}
+
+function leewayOf({ reader }: Lake, { snapshot, statement, catalog }: JoinContext): Leeway {
+  return {
+    // One thread feeds a scan's rows to an aggregate or a sort in order, but not the branches of a UNION ALL.
+    mayUnite: snapshot.settings.threads !== '1' || !mindsOrder(statement, catalog),
+    mayIndexFiles: reader.format !== 'parquet' || !mentions(statement, catalog, PICKS_ROWS),
+  };
 }
 
 function whyIdle({ lake, warnings, catalogs }: OpenScan, plan: UsePlan | undefined, isBlocked: boolean): Reason {

@@ -19,6 +19,12 @@ export interface Pieces {
   readonly positions: readonly number[];
 }
 
+/** What the statement around a scan can bear: several pieces, and a filter on `file_index`. */
+export interface Leeway {
+  readonly mayUnite: boolean;
+  readonly mayIndexFiles: boolean;
+}
+
 interface Piece {
   readonly positions: number[];
   readonly copy?: string | undefined;
@@ -43,7 +49,7 @@ export async function piecesFor(
   coverage: Coverage,
   wanted: readonly number[],
   context: LookupContext,
-  mayUnite: boolean,
+  { mayUnite, mayIndexFiles }: Leeway,
 ): Promise<Pieces | undefined> {
   const copies = await Promise.all(lake.groups.map((_, group) => copyPath(lake, coverage, group, context)));
   const rowFilters = wanted.length <= MAX_PIECES ? rowFiltersOf(lake, coverage) : new Map<number, string>();
@@ -57,11 +63,11 @@ export async function piecesFor(
     if (last && last.copy === copy && !last.rows && !rows && follows) last.positions.push(position);
     else if (pieces.push({ positions: [position], copy, rows }) > MAX_PIECES) return undefined;
   }
-  // A filter on a column from the path makes DuckDB drop files from the list, and number the rest anew.
   const needsFileIndex = ({ positions }: Piece): boolean =>
     fileListFor(lake, positions).positions.length > positions.length;
-  if (pieces.length === 0 || (pieces.length > 1 && !mayUnite) || (lake.derived.size > 0 && pieces.some(needsFileIndex)))
-    return undefined;
+  if (pieces.length === 0 || (pieces.length > 1 && !mayUnite)) return undefined;
+  // A filter on a column from the path makes DuckDB drop files from the list, and number the rest anew.
+  if ((lake.derived.size > 0 || !mayIndexFiles) && pieces.some(needsFileIndex)) return undefined;
   const opened = new Set<number>();
   const selects = pieces.map((piece) =>
     piece.copy ? readCopy(lake, piece, piece.copy) : readFiles(lake, piece, opened),

@@ -16,11 +16,11 @@ test('row groups are skipped within a large file', async () => {
 });
 
 /** Three files of 30 row groups. Each has one row in which `k` is -1. */
-async function largeFiles() {
+async function largeFiles(moreColumns = () => '') {
   const both = await pair();
   const dir = scratchDir();
   for (const file of [0, 1, 2]) {
-    const rows = `SELECT ${file} AS file, if(i = 5000, -1, i + ${file} * 100000) AS k, i::VARCHAR AS s FROM range(61440) t(i)`;
+    const rows = `SELECT ${file} AS file, if(i = 5000, -1, i + ${file} * 100000) AS k, i::VARCHAR AS s${moreColumns(file)} FROM range(61440) t(i)`;
     await both.plain.run(`COPY (${rows}) TO '${dir}/f${file}.parquet' (ROW_GROUP_SIZE 2048)`);
   }
   await both.db.indexes.create(dir, { columns: ['k'] });
@@ -33,6 +33,17 @@ test('row groups are skipped below a LIMIT', async () => {
     const { opened, scan } = await check(`SELECT s FROM ${lake} WHERE k BETWEEN 107000 AND 107001 ${tail}`);
     expect([opened, scan.narrowed]).toEqual([['f1.parquet'], 'row-groups']);
   }
+});
+
+test('a file that needs the first one for its schema is read whole below a LIMIT', async () => {
+  const { both, check, lake } = await largeFiles((file) => (file > 0 ? ', 1 AS extra' : ''));
+  await both('BEGIN');
+  const sql = `SELECT s FROM ${lake} WHERE k = 107000`;
+  expect((await check(sql)).scan.narrowed).toBe('row-groups');
+  expect(await check(`${sql} ORDER BY k LIMIT 2`)).toMatchObject({
+    opened: ['f0.parquet', 'f1.parquet'],
+    rows: ['["7000"]'],
+  });
 });
 
 test('on one thread, rows reach aggregates and sorts in the order of the files', async () => {

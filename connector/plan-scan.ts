@@ -11,7 +11,7 @@ import type { Lake } from '../indexes/lookup/lake.ts';
 import { allowsPieces, type Leeway, piecesFor } from '../indexes/lookup/pieces.ts';
 import { hasBinaryStrings } from '../lake/settings.ts';
 import { unite } from '../planner/coverage.ts';
-import { mentions, mindsOrder, type Site } from '../sql/document.ts';
+import { mentions, mindsOrder, namesStruct, type Site } from '../sql/document.ts';
 import { hasParameter, type Replacement } from '../sql/splice.ts';
 import type { JoinContext } from './join-keys.ts';
 import type { OpenScan } from './open-scan.ts';
@@ -108,7 +108,9 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
         : undefined;
     // If a guard fails, the original paths are read with these options, and must then be sampled as usual.
     const sampled = guards.length > 0 ? { ...lake, firstSuffices: false } : lake;
-    const { positions, options: added } = pieces ? { ...pieces, options: {} } : fileListFor(sampled, wanted);
+    const { positions, options: added } = pieces
+      ? { ...pieces, options: {} }
+      : fileListFor(sampled, wanted, namesStruct(statement, catalog, lake.columns));
     const total = lake.listing.files.length;
     const isSlight = !lookups.exhaustive && total > MANY_FILES && total - positions.length < MIN_SKIPPED_SHARE * total;
     if (!pieces && (new Set(positions).size === total || isSlight))

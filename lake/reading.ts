@@ -11,6 +11,14 @@ import { checksum } from './sealed.ts';
 /** DuckDB's major and minor version. Type detection may differ between two of them. */
 export const ENGINE = version().split('.').slice(0, 2).join('.');
 
+/**
+ * Where one Parquet file's statistics show that all values of a struct's field pass a filter, DuckDB 2.0 tests the struct
+ * for NULL instead of the field. Given several files, it does not look.
+ */
+export function mistakesNullFields(columns: readonly ColumnText[]): boolean {
+  return !ENGINE.startsWith('v1.') && columns.some(([, type]) => /^STRUCT\(.*\)$/s.test(type));
+}
+
 /** Equal for two scans only if a file, typed alike, gives both the same rows. */
 export function readingOf(reader: Reader, settings: Settings): string {
   const { format, decoding } = reader;

@@ -1,5 +1,6 @@
+import { foldName } from '../base/quote.ts';
 import type { Reason } from '../base/reasons.ts';
-import type { ColumnName, Cte, Expr, FunctionRef, NamedRef, TableRef } from './ast.ts';
+import type { Column, ColumnName, Cte, Expr, FunctionRef, NamedRef, TableRef } from './ast.ts';
 import type { Catalog, CatalogEntry } from './catalog.ts';
 import type { Parsed } from './parser.ts';
 import { formatOfFunction, type Reader } from './reader.ts';
@@ -78,5 +79,20 @@ export function mindsOrder(statement: BoundStatement, catalog: Catalog): boolean
     !/^(count|count_star|min|max)$/.test(name);
   return (
     [...statement.calls].some(mayAggregate) || mentions(statement, catalog, ['order', 'over', 'distinct', 'group'])
+  );
+}
+
+/** Whether the statement may name a struct among these columns, or one of its fields. */
+export function namesStruct(
+  { documents, calls }: BoundStatement,
+  { functions }: Catalog,
+  columns: readonly Column[],
+): boolean {
+  const namesIn = ({ name, type }: Column): string[] => [foldName(name), ...(type.members ?? []).flatMap(namesIn)];
+  const names = new Set(columns.filter(({ type }) => type.members).flatMap(namesIn));
+  return (
+    names.size > 0 &&
+    ([...calls].some((name) => functions.classOf(name) === 'macro') ||
+      documents.some(({ parsed }) => parsed.tokens.some(({ value }) => names.has(foldName(value)))))
   );
 }

@@ -1,6 +1,6 @@
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
-import { firstFileOnly, sampleSize, typesEachFile } from '../../lake/reading.ts';
+import { firstFileOnly, mistakesNullFields, sampleSize, typesEachFile } from '../../lake/reading.ts';
 import { type Coverage, filesOf } from '../../planner/coverage.ts';
 import { unitesSchemas } from '../../sql/reader.ts';
 import { SOUND_STATISTICS } from '../storage/format.ts';
@@ -22,8 +22,8 @@ export interface FileList {
   readonly options: Readonly<Record<string, string>>;
 }
 
-/** The shortest list that reads the wanted files exactly as the full one does. */
-export function fileListFor(lake: Lake, wanted: readonly number[]): FileList {
+/** The shortest list that reads the wanted files exactly as the full one does. `readsStructs` is of the whole statement. */
+export function fileListFor(lake: Lake, wanted: readonly number[], readsStructs = true): FileList {
   const list = shortestList(lake, wanted);
   const [only = 0, second] = list.positions;
   if (second !== undefined || lake.reader.format !== 'parquet' || lake.listing.files.length === 1) return list;
@@ -31,7 +31,8 @@ export function fileListFor(lake: Lake, wanted: readonly number[]): FileList {
   const { segment } = at(lake.groups, at(lake.groupOf, only));
   const isSound = segment?.schemas[at(segment.files.schema, at(lake.fileOf, only))]?.variant === SOUND_STATISTICS;
   // DuckDB 1.5 may also take those of a column for those of the partition key that hides it.
-  if (isSound && !lake.physical.some(([name]) => lake.derived.has(foldName(name)))) return list;
+  const isHidden = lake.physical.some(([name]) => lake.derived.has(foldName(name)));
+  if (isSound && !isHidden && !(readsStructs && mistakesNullFields(lake.physical))) return list;
   return { ...list, positions: wanted.length === 0 ? [only, only] : [0, Math.max(1, only)] };
 }
 

@@ -3,6 +3,7 @@ import { at } from '../../base/errors.ts';
 import { pathList, quoteName, quotePath } from '../../base/quote.ts';
 import type { ScanReport } from '../../base/report.ts';
 import { scanCost } from '../../estimators/forecast.ts';
+import { mistakesNullFields } from '../../lake/reading.ts';
 import { type Coverage, filesOf, forEachFile } from '../../planner/coverage.ts';
 import { readerSql, samplesAll, unitesSchemas } from '../../sql/reader.ts';
 import type { LookupContext } from './context.ts';
@@ -126,7 +127,9 @@ function readCopy({ fileOf, physical }: Lake, { positions }: Piece, path: string
       ? `${COPY_FILE} IN (${positions.map((position) => at(fileOf, position)).join(', ')})`
       : files.join(' OR ');
   const columns = physical.map(([name]) => quoteName(name)).join(', ');
-  return `SELECT ${columns} FROM system.main.read_parquet(${quotePath(path)}, hive_partitioning = false) WHERE ${listed}`;
+  const select = `SELECT ${columns} FROM system.main.read_parquet(${quotePath(path)}, hive_partitioning = false) WHERE ${listed}`;
+  // No filter moves below an OFFSET.
+  return mistakesNullFields(physical) ? `(${select} OFFSET 0)` : select;
 }
 
 function readFiles(lake: Lake, { positions: wanted, rows }: Piece, opened: Set<number>): string {

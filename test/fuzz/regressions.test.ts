@@ -1,7 +1,11 @@
 import fs from 'node:fs';
+import { version } from '@duckdb/node-api';
 import { tightCoverage } from '../../connector/tight.ts';
 import { wrap } from '../../index.ts';
 import { contentOf, createInstance, scratchDir, watchOpens, writeLake } from '../support/lake.ts';
+
+/** Where a statement may read a struct, DuckDB 2.0 is given a second file. */
+const FILES_FOR_ONE = version().startsWith('v1.') ? 1 : 2;
 
 let plain, db, connection, opens, lake;
 
@@ -42,7 +46,7 @@ describe("a lateral subquery's column is not the outer column that it selects", 
 
   test('a filter on the outer column itself still skips', async () => {
     const sql = 'SELECT v FROM LAKE x, LATERAL (SELECT x.a AS v UNION ALL SELECT x.b) WHERE a = 5';
-    expect(await expectRows(sql, ['42', '5'])).toBe(1);
+    expect(await expectRows(sql, ['42', '5'])).toBe(FILES_FOR_ONE);
   });
 });
 
@@ -69,8 +73,8 @@ test.each([
 
 test("ORDER BY means the table's column rather than a selected field of that name, but an alias wins", async () => {
   await expectRows('SELECT pair.a FROM LAKE ORDER BY a LIMIT 1', ['47']);
-  expect(await expectRows('SELECT pair.a AS a FROM LAKE ORDER BY a LIMIT 1', ['0'])).toBe(1);
-  expect(await expectRows('SELECT x.a FROM LAKE x ORDER BY a LIMIT 1', ['0'])).toBe(1);
+  expect(await expectRows('SELECT pair.a AS a FROM LAKE ORDER BY a LIMIT 1', ['0'])).toBe(FILES_FOR_ONE);
+  expect(await expectRows('SELECT x.a FROM LAKE x ORDER BY a LIMIT 1', ['0'])).toBe(FILES_FOR_ONE);
 });
 
 test("a search for the empty string in a list finds what DuckDB's optimizer makes of it", async () => {
@@ -198,3 +202,14 @@ test.each([
   'SELECT a AS "NULL" FROM LAKE, (SELECT NULL) WHERE "NULL" IS NULL AND b = 5',
   `SELECT a AS unnamed_subquery2 FROM LAKE, (SELECT 1 x), (SELECT 2 y) WHERE unnamed_subquery2::VARCHAR <> '42' AND b = 5`,
 ])('an alias loses to a name that DuckDB makes up: %s', (sql) => expectRows(sql, ['42']));
+
+test.each([
+  [false, 'i = 43', ["43,{'k': 47}"]],
+  [true, 'i IN (43, 44)', ["43,{'k': 47}", "44,{'k': 47}"]],
+])('a NULL field fails a filter that all the values beside it pass (copied: %s)', async (materialize, isHeld, rows) => {
+  const select = `i AS id, {k: CASE WHEN ${isHeld} THEN 47 END} AS held, if(${isHeld} OR i = 51, 'rare', 'common') AS tag`;
+  const glob = await writeLake(plain, scratchDir(), { rows: 4_000, select });
+  await db.indexes.create(glob, { columns: [materialize ? 'tag' : 'held.k'], materialize });
+  const sql = `SELECT id, held FROM '${glob}' WHERE held.k IN (47, 89) AND tag = 'rare'`;
+  expect(await expectRows(sql, rows)).toBeLessThanOrEqual(materialize ? 0 : 2);
+});

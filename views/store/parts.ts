@@ -4,6 +4,7 @@ import type { DuckDBMapValue, DuckDBValue } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError, messageOf } from '../../base/errors.ts';
 import { pathList, quoteText } from '../../base/quote.ts';
+import { mistakesNullFields } from '../../lake/reading.ts';
 import { keyColumn, stateColumn } from '../aggregates.ts';
 import type { ViewQuery } from '../bind.ts';
 import { CHUNK, numbersSql } from '../pairs.ts';
@@ -33,7 +34,9 @@ export function partsSql(query: ViewQuery, paths: readonly string[], withFile = 
   if (paths.length === 0) return `SELECT * FROM ${emptyTable(columns)}`;
   const list = columns.map(({ name, type }) => `CAST(${name} AS ${type}) AS ${name}`).join(', ');
   const [file, option] = withFile ? [`, ${FILE_COLUMN}`, `, filename = '${FILE_COLUMN}'`] : ['', ''];
-  return `SELECT ${list}${file} FROM system.main.read_parquet(${pathList(paths)}, hive_partitioning = false${option})`;
+  const scan = `system.main.read_parquet(${pathList(paths)}, hive_partitioning = false${option})`;
+  const isShielded = paths.length === 1 && mistakesNullFields(columns.map(({ name, stored }) => [name, stored]));
+  return `SELECT ${list}${file} FROM ${isShielded ? `(FROM ${scan} OFFSET 0)` : scan}`;
 }
 
 /** Cuts chunks into compact groups of at most `limit` rows, so that a sparse region needs few files. */

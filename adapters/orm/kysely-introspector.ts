@@ -44,7 +44,7 @@ export class KyselyIntrospector implements DatabaseIntrospector {
 
   async getSchemas(): Promise<SchemaMetadata[]> {
     const query = sql<SchemaMetadata>`
-      SELECT schema_name AS name FROM information_schema.schemata WHERE catalog_name = current_database() ORDER BY name`;
+      SELECT schema_name AS name FROM information_schema.schemata WHERE catalog_name = current_database() ORDER BY name ASC`;
     return (await query.execute(this.#db)).rows;
   }
 
@@ -54,7 +54,7 @@ export class KyselyIntrospector implements DatabaseIntrospector {
         column_name AS name, data_type AS type, is_nullable AS nullable, column_default AS "default"
       FROM information_schema.columns JOIN information_schema.tables USING (table_catalog, table_schema, table_name)
       WHERE table_catalog = current_database()
-      ORDER BY table_schema, table_name, ordinal_position`.execute(this.#db);
+      ORDER BY table_schema ASC, table_name ASC, ordinal_position ASC`.execute(this.#db);
     const shown = rows.filter(({ table }) => options?.withInternalKyselyTables || !KYSELY_TABLES.includes(table));
     const tables: TableMetadata[] = [];
     for (const columns of groupBy(shown, ({ schema, table }) => JSON.stringify([schema, table])).values()) {

@@ -53,7 +53,7 @@ export async function profileColumn(
     if (refuses(codec) || distinct === 0) continue;
     const tuning = (await tune?.(codec, profile)) ?? {};
     await connection.run(
-      `CREATE OR REPLACE TEMP TABLE trial AS FROM (${entries(`(SELECT f, r, ${stage('v', tuning)} AS v FROM sample)`, tuning)}) ORDER BY v, r`,
+      `CREATE OR REPLACE TEMP TABLE trial AS FROM (${entries(`(SELECT f, r, ${stage('v', tuning)} AS v FROM sample)`, tuning)}) ORDER BY v ASC, r ASC`,
     );
     const format = 'FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0';
     const { length } = await captureFile((path) => connection.run(`COPY trial TO ${quoteText(path)} (${format})`));
@@ -72,7 +72,7 @@ export async function profileColumn(
 async function inOtherRanges(profile: Profile): Promise<number> {
   const [others = 0] = await profile(
     `SELECT avg(others) FROM (SELECT count(t.r) AS others
-       FROM (SELECT f, r, v FROM sample WHERE v IS NOT NULL ORDER BY hash(r) LIMIT 500) s LEFT JOIN trial t ON s.v BETWEEN t.v AND t.w AND t.r <> s.f
+       FROM (SELECT f, r, v FROM sample WHERE v IS NOT NULL ORDER BY hash(r) ASC LIMIT 500) s LEFT JOIN trial t ON s.v BETWEEN t.v AND t.w AND t.r <> s.f
        GROUP BY s.r, s.v)`,
   );
   return others;

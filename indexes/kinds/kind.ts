@@ -46,6 +46,6 @@ export function probeValues({ keys, test }: Condition): Probe {
 /** For each key of `pairs(v, f)`, its files as runs: a run-length encoded bitmap. */
 export function runsOf(pairs: string): string {
   return `SELECT v, min(f) AS r, count(*) AS w FROM (
-    SELECT v, f, f - row_number() OVER (ORDER BY v, f) AS run FROM (SELECT DISTINCT v, f FROM (${pairs}))
+    SELECT v, f, f - row_number() OVER (ORDER BY v ASC, f ASC) AS run FROM (SELECT DISTINCT v, f FROM (${pairs}))
   ) GROUP BY v, run`;
 }

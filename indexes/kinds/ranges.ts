@@ -12,10 +12,10 @@ export const ranges: Kind = {
   // A file's first value has no gap before it, and ranks first: it starts a range, as do those after the largest gaps.
   // Of equal gaps the earliest wins, so that every engine cuts alike.
   entries: (staged) => `
-    SELECT start AS v, f AS r, coalesce(lead(before) OVER (PARTITION BY f ORDER BY start), last) AS w FROM (
+    SELECT start AS v, f AS r, coalesce(lead(before) OVER (PARTITION BY f ORDER BY start ASC), last) AS w FROM (
       SELECT f, last, unnest(starts, recursive := true) FROM (
         SELECT f, max(v) AS last, arg_max({start: v, before: before}, {gap: coalesce(CAST(v AS HUGEINT) - before, ${2n ** 65n}), earliness: xor(v, -1)}, ${RANGES_PER_FILE}) AS starts
-        FROM (SELECT f, v, lag(v) OVER (PARTITION BY f ORDER BY v) AS before FROM (SELECT DISTINCT f, v FROM ${staged} WHERE v IS NOT NULL))
+        FROM (SELECT f, v, lag(v) OVER (PARTITION BY f ORDER BY v ASC) AS before FROM (SELECT DISTINCT f, v FROM ${staged} WHERE v IS NOT NULL))
         GROUP BY f))
     UNION ALL SELECT DISTINCT v, f, v FROM ${staged} WHERE v IS NULL`,
   probe: ({ keys }) => (isBounded(keys) || !keys.nulls ? { keys } : undefined),

@@ -36,7 +36,7 @@ export class HotParts {
     const read = (sql: string): Promise<[BigInt64Array, Uint32Array]> =>
       readColumns(connection, sql, [], (count) => [new BigInt64Array(count), new Uint32Array(count)]);
     let [keys, rows] = await read(scan);
-    if (!isSorted(keys)) [keys, rows] = await read(`${scan} ORDER BY v`);
+    if (!isSorted(keys)) [keys, rows] = await read(`${scan} ORDER BY v ASC`);
     this.#parts.set(part.checksum, { keys, rows }, keys.byteLength + rows.byteLength);
   }
 

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { version } from '@duckdb/node-api';
 import { wrap } from '../../index.ts';
-import { contentOf, scratchDir } from '../support/lake.ts';
+import { contentOf, scratchDir, writeLake } from '../support/lake.ts';
 import { indexedLake, pair } from '../support/skipping.ts';
 
 const onTwo = version().startsWith('v1.') ? test.skip : test;
@@ -64,6 +64,21 @@ describe('settings', () => {
     await both(`SET ${setting}`);
     const { rows, scan } = await check(sql);
     expect([rows.length > 0, scan.reason.code]).toEqual([true, 'stale-index']);
+  });
+
+  test.each(['rows', 'hash', 'files', 'ranges'])('of order do not reach into the build of a %s index', async (kind) => {
+    const { both, check, db, plain } = await pair();
+    await both("SET GLOBAL default_order = 'desc'; SET GLOBAL default_null_order = 'nulls_first'");
+    // Each file has a stretch of its own, with more values than a ranges index keeps apart.
+    const select = 'i % 8 * 100000 - (i // 8) * (i // 8) AS k';
+    const glob = await writeLake(plain, scratchDir(), { rows: 400, select });
+    await db.indexes.create(glob, { columns: [{ column: 'k', kind }] });
+    for (const k of [300000, 299996, 297599]) {
+      expect(await check(`FROM '${glob}' WHERE k = ${k}`)).toMatchObject({
+        rows: [`["${k}"]`],
+        opened: ['f003.parquet'],
+      });
+    }
   });
 
   onTwo('of the regular expression operators', async () => {

@@ -210,7 +210,7 @@ async function profile(
     `WITH cells AS MATERIALIZED (
        SELECT ${FILE_COLUMN} AS file, ${chunkSql(grid, array)} AS chunk, ${['count(*) AS points', ...ends.map(({ own }) => own)].join(', ')}
        FROM ${source.scan(added.map(({ path }) => path))} AS ${array.alias} WHERE ${placedSql(array)} GROUP BY 1, 2)
-     SELECT file, string_agg(chunk, ',' ORDER BY chunk), ${merged} FROM cells GROUP BY file
+     SELECT file, string_agg(chunk, ',' ORDER BY chunk ASC), ${merged} FROM cells GROUP BY file
      UNION ALL SELECT NULL, NULL, ${merged} FROM cells GROUP BY chunk`,
   );
   const boxIn = (row: readonly unknown[]): [number, number][] =>

@@ -29,7 +29,7 @@ export async function planTasks(
     const own: Counts = new Map();
     for (const kind of ['added', 'old'] as const) {
       for (const [chunk, count] of tables[kind]
-        ? await run(`SELECT ${CHUNK}, count(*) FROM ${tables[kind]} GROUP BY 1 ORDER BY 1`)
+        ? await run(`SELECT ${CHUNK}, count(*) FROM ${tables[kind]} GROUP BY 1 ORDER BY 1 ASC`)
         : []) {
         own.set(Number(chunk), { added: 0, old: 0, ...own.get(Number(chunk)), [kind]: Number(count) });
       }

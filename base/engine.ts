@@ -1,5 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { DuckDBConnection, DuckDBInstance, DuckDBType, DuckDBValue } from '@duckdb/node-api';
+import { Pool } from './pool.ts';
 import { quoteName, quoteText } from './quote.ts';
+import { Sandbox } from './sandbox.ts';
 
 /** Session settings by name, as `current_setting` prints them. */
 export type Settings = Readonly<Record<string, string>>;
@@ -47,80 +50,55 @@ export interface Lease {
   readonly signal?: AbortSignal | undefined;
 }
 
-const MAX_IDLE = 8;
-
 /**
- * Private connections to the user's instance. They share its secrets and extensions, but no transaction,
- * stream or temporary object, and they resolve built-in functions ahead of any stored macro.
+ * Private connections to an instance. They share its secrets and extensions, but no transaction, stream or temporary
+ * object, and they resolve built-in functions ahead of any stored macro.
  */
 export class Engine {
-  readonly #instance: DuckDBInstance;
-  #idle: { connection: DuckDBConnection; settings: string }[] = [];
-  #holders = 0;
+  readonly pool: Pool;
+  readonly sandbox: Sandbox;
+  readonly #settings: Settings;
 
-  constructor(instance: DuckDBInstance) {
-    this.#instance = instance;
-  }
-
-  /** Idle connections keep the database open, so they are kept only while someone holds the engine. */
-  hold(): () => void {
-    this.#holders++;
-    let held = true;
-    return () => {
-      if (held && --this.#holders === 0) this.closeIdle();
-      held = false;
-    };
-  }
-
-  closeIdle(): void {
-    for (const { connection } of this.#idle.splice(0)) connection.closeSync();
+  /** Given another engine, this one shares its connections, and adds `settings` to every lease. */
+  constructor(source: DuckDBInstance | Engine, settings: Settings = {}) {
+    this.pool = source instanceof Engine ? source.pool : new Pool(source);
+    this.sandbox = source instanceof Engine ? source.sandbox : new Sandbox((sql) => this.rows(sql));
+    this.#settings = settings;
   }
 
   /** Lends a pooled connection. The work must leave no state on it. */
-  async borrow<T>(work: (connection: DuckDBConnection) => Promise<T>, lease: Lease = {}): Promise<T> {
-    const settings = JSON.stringify(lease.settings ?? {});
-    const found = this.#idle.findLastIndex((idle) => idle.settings === settings);
-    const connection = (found >= 0 && this.#idle.splice(found, 1)[0]?.connection) || (await this.#connect(lease));
-    try {
-      return await interruptible(connection, work, lease.signal);
-    } finally {
-      this.#idle.push({ connection, settings });
-      if (this.#holders === 0) this.closeIdle();
-      else if (this.#idle.length > MAX_IDLE) this.#idle.shift()?.connection.closeSync();
-    }
+  borrow<T>(work: (connection: DuckDBConnection) => Promise<T>, lease: Lease = {}): Promise<T> {
+    return this.#lend(true, work, lease);
   }
 
   /** Lends a connection that is closed afterwards, with its temporary tables. */
-  async scratch<T>(work: (connection: DuckDBConnection) => Promise<T>, lease: Lease = {}): Promise<T> {
-    const connection = await this.#connect(lease);
-    try {
-      return await interruptible(connection, work, lease.signal);
-    } finally {
-      connection.closeSync();
-    }
+  scratch<T>(work: (connection: DuckDBConnection) => Promise<T>, lease: Lease = {}): Promise<T> {
+    return this.#lend(false, work, lease);
   }
 
   rows(sql: string, parameters: readonly Bound[] = [], lease: Lease = {}): Promise<DuckDBValue[][]> {
     return this.borrow((connection) => rowsOf(connection, sql, parameters), lease);
   }
 
-  async #connect({ settings = {} }: Lease): Promise<DuckDBConnection> {
-    const connection = await this.#instance.connect();
-    try {
-      const mirrored = Object.entries(settings).map(
-        ([name, value]) => `SET SESSION ${quoteName(name)} = ${quoteText(value)};`,
-      );
-      await connection.run(`SET SESSION search_path = 'system.main'; ${mirrored.join(' ')}`).catch(async (error) => {
-        // A locked configuration refuses even the values that it has.
-        const now = await currentSettings(connection, ['search_path', ...Object.keys(settings)]);
-        if (JSON.stringify(now) !== JSON.stringify({ search_path: 'system.main', ...settings })) throw error;
-      });
-      return connection;
-    } catch (error) {
-      connection.closeSync();
-      throw error;
-    }
+  #lend<T>(isPooled: boolean, work: (connection: DuckDBConnection) => Promise<T>, lease: Lease): Promise<T> {
+    const settings = { ...lease.settings, ...this.#settings };
+    return this.pool.lend(
+      isPooled ? JSON.stringify(settings) : undefined,
+      (connection) => applySettings(connection, settings),
+      (connection) => interruptible(connection, work, lease.signal),
+    );
   }
+}
+
+async function applySettings(connection: DuckDBConnection, own: Settings): Promise<void> {
+  const settings = { search_path: 'system.main', ...own };
+  const statements = Object.entries(settings).map(
+    ([name, value]) => `SET SESSION ${quoteName(name)} = ${quoteText(value)};`,
+  );
+  await connection.run(statements.join(' ')).catch(async (error) => {
+    // A locked configuration refuses even the values that it has.
+    if (!isDeepStrictEqual(await currentSettings(connection, Object.keys(settings)), settings)) throw error;
+  });
 }
 
 /** Runs work that `signal` interrupts; an abort surfaces as the signal's reason. */

@@ -46,7 +46,7 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
     super(Reflect.get(inner, 'connection'));
     this.#inner = inner;
     this.#runner = new Runner(runtime, new Session(inner, runtime.engine, runtime.shared));
-    this.#release = runtime.engine.hold();
+    this.#release = runtime.engine.pool.hold();
     runners.set(this, this.#runner);
   }
 

@@ -76,7 +76,7 @@ const vacuumSchema = z.strictObject({ graceMs: z.number().nonnegative().default(
 
 export function indexesOf(runtime: Runtime): Indexes {
   const holding = async <T>(work: () => Promise<T>): Promise<T> => {
-    const release = runtime.engine.hold();
+    const release = runtime.engine.pool.hold();
     try {
       return await work();
     } finally {

@@ -36,7 +36,7 @@ class WrappedInstance extends DuckDBInstance implements LakeInstance {
 
   override closeSync(): void {
     this.#runtime.cache?.learner.stop();
-    this.#runtime.engine.closeIdle();
+    this.#runtime.engine.pool.close();
     this.#runtime.blobs.close();
     this.#inner.closeSync();
   }

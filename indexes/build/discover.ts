@@ -2,11 +2,11 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { foldName, quoteText } from '../../base/quote.ts';
 import type { Choice, IndexKind } from '../../base/status.ts';
+import { captureFile } from '../../lake/scratch.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { Profile, Tuning } from '../kinds/kind.ts';
 import type { Lake } from '../lookup/lake.ts';
-import { captureFile } from '../storage/scratch.ts';
 import { type Sample, takeSample } from './profile.ts';
 import { fieldTarget, leafFields, type Target } from './targets.ts';
 
@@ -56,7 +56,9 @@ export async function profileColumn(
       `CREATE OR REPLACE TEMP TABLE trial AS FROM (${entries(`(SELECT f, r, ${stage('v', tuning)} AS v FROM sample)`, tuning)}) ORDER BY v ASC, r ASC`,
     );
     const format = 'FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0';
-    const { length } = await captureFile((path) => connection.run(`COPY trial TO ${quoteText(path)} (${format})`));
+    const { length } = await captureFile(connection, (path) =>
+      connection.run(`COPY trial TO ${quoteText(path)} (${format})`),
+    );
     // Ids in a whole segment are wider than those in the sample, by up to a byte.
     const [count = 0] = await profile('SELECT count(*) FROM trial');
     const widening = kind === 'ranges' || tuning.hashed ? 0 : (count * Math.min(8, Math.log2(1 / sample.share))) / 16;

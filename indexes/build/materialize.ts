@@ -5,11 +5,11 @@ import { at } from '../../base/errors.ts';
 import { quoteName, quoteText } from '../../base/quote.ts';
 import { fileCost } from '../../estimators/cost.ts';
 import { describe } from '../../lake/reading.ts';
+import { captureFile } from '../../lake/scratch.ts';
 import { seal } from '../../lake/sealed.ts';
 import { COPY_FILE, COPY_ROW } from '../lookup/copies.ts';
 import { readColumns } from '../lookup/entries.ts';
 import { type Descriptor, FORMAT_VERSION } from '../storage/format.ts';
-import { captureFile } from '../storage/scratch.ts';
 import { specsFor } from './batches.ts';
 import type { Job } from './job.ts';
 import { chooseValues } from './knapsack.ts';
@@ -81,7 +81,7 @@ export async function materialize(group: SegmentGroup, id: string, job: Job): Pr
         `CREATE TEMP TABLE copied AS FROM (${numbered}) WHERE ${matches} ORDER BY ${COPY_FILE} ASC, ${COPY_ROW} ASC`,
       );
       let isFaithful = false;
-      const bytes = await captureFile(async (path) => {
+      const bytes = await captureFile(connection, async (path) => {
         await connection.run(
           `COPY (FROM copied ORDER BY ${COPY_FILE} ASC, ${COPY_ROW} ASC) TO ${quoteText(path)} (FORMAT parquet)`,
         );

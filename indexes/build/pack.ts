@@ -4,13 +4,13 @@ import { at } from '../../base/errors.ts';
 import { quoteText } from '../../base/quote.ts';
 import { scatter } from '../../estimators/bins.ts';
 import { CELLS } from '../../estimators/joint.ts';
+import { captureFile } from '../../lake/scratch.ts';
 import { seal } from '../../lake/sealed.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
 import { HASH_CODEC } from '../keys/hashing.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { Kind } from '../kinds/kind.ts';
 import { type Blob, FORMAT_VERSION, type StoredIndex, type StoredRoot } from '../storage/format.ts';
-import { captureFile } from '../storage/scratch.ts';
 import type { Job } from './job.ts';
 
 /** A lookup opens a whole part's footer and verifies all of its bytes, but decodes only some of its row groups. */
@@ -69,7 +69,7 @@ export async function packIndex(
     for (let part = 0; part < root.buckets.length; part++) {
       job.signal?.throwIfAborted();
       const slice = `FROM sorted WHERE rowid >= ${part * partEntries} AND rowid < ${(part + 1) * partEntries}`;
-      const bytes = await captureFile((path) =>
+      const bytes = await captureFile(connection, (path) =>
         connection.run(`COPY (${slice}) TO ${quoteText(path)} (${parquetOptions(codec)})`),
       );
       // One part is stored while the next is encoded.

@@ -12,7 +12,6 @@ import { type Identity, isRemote, sameIdentity } from '../../lake/store.ts';
 import type { Stores } from '../../lake/stores.ts';
 import { type Blob, FORMAT_VERSION } from './format.ts';
 import { blobPath, type Home } from './home.ts';
-import { scratchPath } from './scratch.ts';
 
 const VERIFIED_FILES = 100_000;
 const FETCHED_BYTES = 512 * 2 ** 20;
@@ -86,7 +85,7 @@ export class Blobs {
     if (isRemote(path)) {
       const known = this.#fetched.get(path);
       if (known && statEntry(known)) return known;
-      const copy = scratchPath();
+      const copy = await this.#stores.scratchPath();
       await fs.promises.writeFile(copy, await this.read(home, blob));
       // Two lookups may have fetched it at once, and the other may be reading its copy now.
       if (known || !this.#fetched.has(path)) return this.#fetched.set(path, copy, blob.size);

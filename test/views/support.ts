@@ -15,7 +15,7 @@ export async function setUp() {
   const plain = await instance.connect();
   const viewDir = `${dir}/views`;
   const engine = new Engine(instance);
-  engine.hold();
+  engine.pool.hold();
 
   const open = ({ executor = undefined, stores = new Stores(engine) } = {}) => {
     const views = new ArrayViews({ engine, stores, viewDir, executor });

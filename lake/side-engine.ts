@@ -1,0 +1,157 @@
+import { DuckDBInstance, DuckDBListValue } from '@duckdb/node-api';
+import { Engine, rowsOf, type Settings } from '../base/engine.ts';
+import { LakeskipError } from '../base/errors.ts';
+import { quoteName, quoteText } from '../base/quote.ts';
+import { scratchParent, scratchPath } from './scratch.ts';
+import { readSettings } from './settings.ts';
+import { isRemote } from './store.ts';
+
+/** What it takes to open an instance that reads local files as the user's does, without any of the user's databases. */
+export interface Blueprint {
+  readonly settings: Settings;
+  readonly extensions: readonly string[];
+  /** Absent if there is no sandbox. */
+  readonly allowed: { readonly directories: readonly string[]; readonly paths: readonly string[] } | undefined;
+  /** Where it may spill to disk. Absent if the user's instance may not. */
+  readonly spillParent: string | undefined;
+}
+
+/** An instance of lakeskip's own. */
+export interface Detached {
+  readonly engine: Engine;
+  close(): void;
+}
+
+const RESOURCES = [
+  'memory_limit',
+  'max_temp_directory_size',
+  'autoinstall_known_extensions',
+  'autoload_known_extensions',
+  'allow_community_extensions',
+  'extension_directory',
+];
+/** These add only remote file systems, which a detached instance does not use. */
+const FILE_SYSTEM_EXTENSIONS = ['httpfs', 'aws', 'azure'];
+
+/**
+ * With any other value, DuckDB may serve the old bytes of a file that has changed. A session can override these, as in
+ * `SET SESSION validate_external_file_cache = 'VALIDATE_ALL'`. It cannot override `cache_local_files`.
+ */
+const FRESH_READS: Settings = {
+  validate_external_file_cache: 'VALIDATE_ALL',
+  parquet_metadata_cache: 'false',
+  enable_http_metadata_cache: 'false',
+};
+
+async function allSettings(user: Engine): Promise<Map<string, string>> {
+  const rows = await user.rows(
+    `SELECT name, value FROM duckdb_settings()
+     UNION ALL SELECT 'database files', CAST(count(path) AS VARCHAR) FROM duckdb_databases()`,
+  );
+  const settings = new Map(rows.map(([name, value]) => [String(name), String(value ?? '')]));
+  user.pool.mayHoldFiles = settings.get('database files') !== '0';
+  return settings;
+}
+
+/** Throws if the user's instance may reach no local folder in which to spill. */
+export async function blueprintOf(user: Engine): Promise<Blueprint> {
+  const all = await allSettings(user);
+  const isSandboxed = await user.sandbox.check();
+  return user.borrow(async (connection) => {
+    const [[directories, paths] = []] = await rowsOf(
+      connection,
+      "SELECT current_setting('allowed_directories'), current_setting('allowed_paths')",
+    );
+    const texts = (list: unknown): string[] => (list instanceof DuckDBListValue ? list.items.map(String) : []);
+    // Listing the extensions reads their folder, which a sandbox forbids.
+    const extensions = isSandboxed
+      ? []
+      : await rowsOf(
+          connection,
+          "SELECT extension_name FROM duckdb_extensions() WHERE loaded AND install_mode <> 'STATICALLY_LINKED'",
+        );
+    const resources = RESOURCES.flatMap((name) => (all.get(name) ? [[name, all.get(name)]] : []));
+    return {
+      settings: { ...(await readSettings(connection)), ...Object.fromEntries(resources) },
+      extensions: extensions.map(String).filter((name) => !FILE_SYSTEM_EXTENSIONS.includes(name)),
+      allowed: isSandboxed ? { directories: texts(directories), paths: texts(paths) } : undefined,
+      spillParent: all.get('temp_directory') ? await scratchParent(connection).catch(() => undefined) : undefined,
+    };
+  });
+}
+
+/** Opens an in-memory instance that caches no file. Throws if it cannot be made to read as the user's does. */
+export async function openDetached({ settings, extensions, allowed, spillParent }: Blueprint): Promise<Detached> {
+  const instance = await DuckDBInstance.create(':memory:', {
+    autoinstall_known_extensions: 'false',
+    enable_external_file_cache: 'false',
+    temp_directory: spillParent === undefined ? '' : scratchPath(spillParent),
+  });
+  const engine = new Engine(instance);
+  const release = engine.pool.hold();
+  const close = (): void => {
+    release();
+    engine.pool.close();
+    instance.closeSync();
+  };
+  try {
+    await engine.scratch(async (connection) => {
+      const set = (name: string, sql: string): Promise<unknown> =>
+        connection.run(`SET GLOBAL ${quoteName(name)} = ${sql}`);
+      const defaults = await readSettings(connection);
+      for (const [name, value] of Object.entries(settings))
+        if (value !== defaults[name]) await set(name, quoteText(value));
+      for (const name of extensions) await connection.run(`LOAD ${quoteName(name)}`);
+      if (!allowed) return;
+      await set('allowed_directories', `[${allowed.directories.map(quoteText).join(', ')}]`);
+      await set('allowed_paths', `[${allowed.paths.map(quoteText).join(', ')}]`);
+      await set('enable_external_access', 'false');
+    });
+    return { engine, close };
+  } catch (error) {
+    close();
+    throw error;
+  }
+}
+
+export interface SideWork {
+  /** The globs and folders that the work reads. Only the user's own instance has the secrets for remote ones. */
+  readonly paths: readonly string[];
+  /** Whether the user may close the database before the work is over. That is not so for part of a statement. */
+  readonly mayOutlive: boolean;
+}
+
+/**
+ * Runs work whose results are stored, on an engine that reads files as they are now and not from DuckDB's cache. If the
+ * work may outlive the user's database, the engine does not keep that open either, wherever this can be arranged.
+ */
+export async function onSideEngine<T>(
+  user: Engine,
+  { paths, mayOutlive }: SideWork,
+  work: (engine: Engine) => Promise<T>,
+): Promise<T> {
+  const settings = await allSettings(user);
+  await user.sandbox.check();
+  const isCached = settings.get('cache_local_files') === 'true' && !paths.every(isRemote);
+  const wantsOwn = isCached || (mayOutlive && user.pool.mayHoldFiles);
+  const detached =
+    wantsOwn && !paths.some(isRemote)
+      ? await blueprintOf(user)
+          .then(openDetached)
+          .catch(() => undefined)
+      : undefined;
+  if (detached) return detached.engine.pool.during(() => work(detached.engine)).finally(detached.close);
+
+  const overrides = Object.entries(FRESH_READS).filter(([name, value]) => (settings.get(name) ?? value) !== value);
+  const engine = overrides.length > 0 ? new Engine(user, Object.fromEntries(overrides)) : user;
+  const refuse = (names: string, cause?: unknown): never => {
+    const message = `DuckDB could read outdated bytes from its cache; reset ${names}, or use another instance for this`;
+    throw new LakeskipError('bad-input', message, { cause });
+  };
+  if (isCached) refuse('cache_local_files');
+  if (engine !== user)
+    await engine
+      .rows('SELECT 1')
+      .catch((cause: unknown) => refuse(overrides.map(([name]) => name).join(' and '), cause));
+  return work(engine);
+}

@@ -68,8 +68,8 @@ export async function findGarbage(catalog: Catalog, { stores }: Services): Promi
     ...segments.flatMap(({ replaces }) => replaces),
     ...definitions.filter(isOld).map(({ id }) => id),
   ]);
-  // What a newer version wrote may name any file, so beside it nothing is known to be abandoned.
-  const seesAll = problems.every(({ reason }) => reason.code !== 'index-too-new');
+  // A descriptor that is too new, or closed to this user, may name any file, so beside it nothing is known to be abandoned.
+  const seesAll = problems.every(({ reason }) => reason.code === 'damaged-index');
   const garbage: Garbage = { superseded: [], abandoned: [] };
   for (const entry of await stores.of(home.folder).list(home.folder)) {
     const id = ownerOf(entry.path.slice(home.folder.length));

@@ -14,6 +14,7 @@ import { writeWithDuckDB } from './build/writer.ts';
 import { type ColumnRequest, chooseByProfile, chooseRequested } from './choose.ts';
 import { type Located, locate, type Opened, openSource, otherSources, resolveColumns } from './definitions.ts';
 import { findDamage, findGarbage, ownerOf, quietFor, statusOf } from './health.ts';
+import { protectedHome } from './privacy.ts';
 import { documentPath } from './storage/catalog.ts';
 import { blobsOf, type Definition, type Descriptor } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
@@ -89,8 +90,9 @@ export async function refreshIndexes(text: string, work: Work, services: Service
   const located = await locateIndexed(text, services);
   const opened = await openSource(located, services, work.signal);
   const obstacle = opened ? await whyUnnamable(opened.lake, services, work.signal) : `no files match ${text}`;
-  if (!opened) await dropCopies(located, services);
-  else if (!obstacle) await update(located, opened, work, services, () => undefined);
+  if (!opened) await dropCopies({ ...located, home: await protectedHome(located, opened, services) }, services);
+  else if (obstacle) await protectedHome(located, opened, services);
+  else await update(located, opened, work, services, () => undefined);
   return statusOf(await locate(text, services), opened, services, obstacle ? [obstacle] : []);
 }
 
@@ -115,7 +117,8 @@ async function update(
   services: Services,
   onBuilt: (segment: Descriptor) => void,
 ): Promise<void> {
-  const { home, catalog, definition, source } = located;
+  const { catalog, definition, source } = located;
+  const home = await protectedHome(located, opened, services);
   if (!catalog.definitions.some(({ id }) => id === definition.id))
     await services.catalogs.publish(home, 'definition', definition).catch((cause: unknown) => {
       const hint = services.indexDir === undefined ? '. For a read-only lake, set indexDir (--index-dir)' : '';
@@ -197,8 +200,8 @@ export async function dropIndexes(
   const { home, catalog, identity } = located;
   const isOwn = (definition: Definition): boolean => sameSource(definition, { source: identity });
   const others = catalog.segments.filter(({ definition }) => !isOwn(definition));
-  // What a newer version wrote may belong to any source.
-  const seesAll = catalog.problems.every(({ reason }) => reason.code !== 'index-too-new');
+  // A descriptor that is too new, or closed to this user, may belong to any source.
+  const seesAll = catalog.problems.every(({ reason }) => reason.code === 'damaged-index');
   const isAlone = seesAll && others.length === 0 && catalog.definitions.every(isOwn);
   const ids = new Set([
     ...located.segments.flatMap(({ id, replaces }) => [id, ...replaces]),
@@ -232,7 +235,7 @@ async function dropColumns(text: string, requests: readonly ColumnRequest[], ser
   }
   if (columns.length === 0) return dropIndexes(text, undefined, services);
   const definition = { ...before, id: uniqueName(before.id), columns };
-  await services.catalogs.publish(located.home, 'definition', definition);
+  await services.catalogs.publish(await protectedHome(located, opened, services), 'definition', definition);
   if (opened) await update({ ...located, definition }, opened, {}, services, () => undefined);
   return vacuumIndexes(text, Number.POSITIVE_INFINITY, services);
 }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { posix } from 'node:path';
 import { LakeskipError, messageOf } from '../base/errors.ts';
+import { type Audience, createFor } from './audience.ts';
 import type { FileEntry, Store } from './store.ts';
 
 /** A file's or folder's entry, or nothing if it is gone. Synchronous `stat` is five times faster than the promise. */
@@ -18,6 +19,12 @@ export function statEntry(path: string): FileEntry | undefined {
 export function isMissing(error: unknown): boolean {
   const { code } = error as NodeJS.ErrnoException;
   return code === 'ENOENT' || code === 'ENOTDIR';
+}
+
+/** Whether a file is closed to this user, which says nothing about its health. It looks through a store's error. */
+export function isDenied(error: unknown): boolean {
+  const { code, cause } = error as NodeJS.ErrnoException;
+  return code === 'EACCES' || code === 'EPERM' || (cause !== undefined && isDenied(cause));
 }
 
 async function attempt<T>(verb: string, path: string, work: () => Promise<T>): Promise<T> {
@@ -42,12 +49,13 @@ async function walk(folder: string): Promise<FileEntry[]> {
   return entries;
 }
 
-async function publish(path: string, bytes: Uint8Array): Promise<void> {
+async function publish(path: string, bytes: Uint8Array, audience: Audience): Promise<void> {
   const temporary = `${path}.${randomUUID()}.lsk-tmp`;
   await fs.promises.mkdir(posix.dirname(path), { recursive: true });
   try {
     // No fsync: everything stored carries a checksum, so a file torn by power loss is noticed and rebuilt.
-    await fs.promises.writeFile(temporary, bytes, { flag: 'wx' });
+    const file = await createFor(audience, temporary);
+    await file.writeFile(bytes).finally(() => file.close());
     await fs.promises.rename(temporary, path);
   } catch (error) {
     await fs.promises.rm(temporary, { force: true }).catch(() => undefined);
@@ -69,7 +77,7 @@ export const localStore: Store = {
   remote: false,
   list: (folder) => attempt('list', folder, () => walk(folder)),
   read: (path) => attempt('read', path, () => fs.promises.readFile(path)),
-  write: (path, bytes) => attempt('write', path, () => publish(path, bytes)),
+  write: (path, bytes, audience = 'owner') => attempt('write', path, () => publish(path, bytes, audience)),
   async remove(paths, root) {
     for (const path of paths) await attempt('remove', path, () => fs.promises.rm(path, { force: true }));
     for (const folder of new Set(paths.map((path) => posix.dirname(path)))) await removeIfEmpty(folder, root);

@@ -2,13 +2,14 @@ import { sum } from '../base/collections.ts';
 import { type Engine, rowsOf, type Settings } from '../base/engine.ts';
 import { causeOf, LakeskipError } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
+import { type Audience, audienceOf, narrowest, restrictTo } from '../lake/audience.ts';
 import { uniqueName } from '../lake/sealed.ts';
 import { isSymbol } from '../sql/tokens.ts';
 import { applyBatch } from './refresh/apply.ts';
 import type { Executor } from './refresh/executor.ts';
 import { below, type Context, parentsOf, type Snapshot, type Snapshots } from './snapshot.ts';
 import { mayMatchFolder, type Source, sourcesOf } from './source.ts';
-import type { Catalog, StoredView } from './store/catalog.ts';
+import { type Catalog, ownFiles, type StoredView } from './store/catalog.ts';
 import type { Descriptor } from './store/descriptor.ts';
 import { Cursor } from './syntax/cursor.ts';
 import { nameOf } from './syntax/phrase.ts';
@@ -113,11 +114,12 @@ export class Maintainer {
       const { view, base, stored } = await start();
       for (const parent of parentsOf(view)) await this.refresh(parent, below(context, name));
       const snapshot = await this.#snapshots.take(view, stored, context);
+      const audience = await this.#protect(snapshot, stored);
       if (!snapshot.stale) return { view, snapshot, filesRead: 0, partsWritten: 0 };
 
       const prefix = uniqueName();
       const discard = (): Promise<void> => this.#catalog.discard(name, prefix).catch(() => undefined);
-      const built = await this.#build(snapshot, prefix, context).catch(async (error: unknown) => {
+      const built = await this.#build(snapshot, prefix, audience, context).catch(async (error: unknown) => {
         await discard();
         context.signal?.throwIfAborted();
         if (hasMoved(snapshot.sources, await this.#snapshots.sources(view, context))) return undefined;
@@ -129,7 +131,7 @@ export class Maintainer {
       });
       if (!built) continue;
       const now = await this.#snapshots.sources(view, context);
-      if (!hasMoved(snapshot.sources, now, built.read) && (await this.#catalog.commit(built.view, base))) {
+      if (!hasMoved(snapshot.sources, now, built.read) && (await this.#catalog.commit(built.view, base, audience))) {
         const partsWritten = built.view.parts.filter(({ files }) => files[0]?.path.startsWith(prefix)).length;
         return { view: built.view, snapshot, filesRead: sum(built.read, ({ size }) => size), partsWritten };
       }
@@ -141,7 +143,28 @@ export class Maintainer {
     );
   }
 
-  #build(snapshot: Snapshot, prefix: string, { signal }: Context): Promise<{ view: Descriptor; read: Set<string>[] }> {
+  /**
+   * Makes a stored view no more open than its sources are now, and tells who may read its new files. A view is not
+   * opened up again until it is replaced, because its parts may still hold rows from private files that have gone.
+   */
+  async #protect({ view, sources }: Snapshot, stored: StoredView | undefined): Promise<Audience> {
+    const folder = this.#catalog.folderOf(view.name);
+    const descriptorOf = ({ folder, version }: StoredView): string => `${folder}/${version}`;
+    const parents = await Promise.all(parentsOf(view).map((parent) => this.#snapshots.open(parent)));
+    // A parent that counts as one file has no path, so its descriptor speaks for it.
+    const paths = sources.flatMap(({ files }) => files.map(({ path }) => path)).filter((path) => path !== '');
+    const audience = audienceOf([...paths, ...parents.map(descriptorOf)], folder);
+    if (!stored) return audience;
+    restrictTo(audience, ownFiles(stored));
+    return narrowest(audience, audienceOf([descriptorOf(stored)], folder));
+  }
+
+  #build(
+    snapshot: Snapshot,
+    prefix: string,
+    audience: Audience,
+    { signal }: Context,
+  ): Promise<{ view: Descriptor; read: Set<string>[] }> {
     const { query, sources, view } = snapshot;
     return this.#engine.scratch(
       async (connection) => {
@@ -152,7 +175,7 @@ export class Maintainer {
           const added = batch.view.arrays[array]?.filter((file) => !known.has(file)).map(({ path }) => path) ?? [];
           for (const path of [...added, ...(batch.inputs[array]?.old?.paths ?? [])]) read[source]?.add(path);
         }
-        const workshop = { connection, catalog: this.#catalog, executor: this.#executor, signal, prefix };
+        const workshop = { connection, catalog: this.#catalog, executor: this.#executor, signal, prefix, audience };
         return { view: await applyBatch(workshop, query, sources, batch), read };
       },
       { settings: view.settings, signal },

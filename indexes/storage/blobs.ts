@@ -5,7 +5,7 @@ import { Lru } from '../../base/lru.ts';
 import { Refusal } from '../../base/reasons.ts';
 import { giveWay } from '../../base/turns.ts';
 import { unsettledFor } from '../../lake/listing.ts';
-import { statEntry } from '../../lake/local-store.ts';
+import { isDenied, statEntry } from '../../lake/local-store.ts';
 import { isMissingObject } from '../../lake/remote-store.ts';
 import { checksum, unseal } from '../../lake/sealed.ts';
 import { type Identity, isRemote, sameIdentity } from '../../lake/store.ts';
@@ -45,7 +45,7 @@ export class Blobs {
   }
 
   async write(home: Home, name: string, bytes: Uint8Array): Promise<Blob> {
-    await this.#stores.of(home.folder).write(blobPath(home, name), bytes);
+    await this.#stores.of(home.folder).write(blobPath(home, name), bytes, home.audience);
     return { name, size: bytes.length, checksum: checksum(bytes) };
   }
 
@@ -64,7 +64,8 @@ export class Blobs {
     try {
       bytes = !isRemote(path) && blob.size < SMALL_FILE ? readSmall(path) : await this.#stores.of(path).read(path);
     } catch (error) {
-      if (isRemote(path) && !isMissingObject(error)) throw new Refusal('lookup-failed', causeOf(error));
+      if (isRemote(path) ? !isMissingObject(error) : isDenied(error))
+        throw new Refusal('lookup-failed', causeOf(error));
       throw new Refusal('damaged-index', `${path}: ${causeOf(error)}`);
     }
     if (checksum(bytes) !== blob.checksum) throw new Refusal('damaged-index', `${path}: its checksum does not match`);

@@ -4,7 +4,7 @@ import { causeOf } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
 import { type Reason, reason } from '../../base/reasons.ts';
 import { unsettledFor } from '../../lake/listing.ts';
-import { statEntry } from '../../lake/local-store.ts';
+import { isDenied, statEntry } from '../../lake/local-store.ts';
 import type { Pattern } from '../../lake/pattern.ts';
 import { isMissingObject } from '../../lake/remote-store.ts';
 import { seal, type Unsealed, unseal } from '../../lake/sealed.ts';
@@ -91,7 +91,7 @@ export class Catalogs {
     const checked = kind === 'segment' ? segmentSchema.parse(document) : definitionSchema.parse(document);
     await this.#stores
       .of(home.folder)
-      .write(documentPath(home, document.id, kind), seal(kind, FORMAT_VERSION, checked));
+      .write(documentPath(home, document.id, kind), seal(kind, FORMAT_VERSION, checked), home.audience);
   }
 
   /** A folder that may not be listed, such as one above what a key may read, has no index to offer, and that is no fault. */
@@ -143,7 +143,9 @@ export class Catalogs {
           ? { state: 'ok' as const, document: old }
           : await this.#open(home, entry, id, kind);
       if (!result) continue;
-      if (result.state !== 'ok') {
+      if (result.state === 'denied') {
+        catalog.problems.push({ entry, reason: reason('lookup-failed', result.detail) });
+      } else if (result.state !== 'ok') {
         catalog.problems.push({
           entry,
           reason: reason(
@@ -167,7 +169,7 @@ export class Catalogs {
     entry: FileEntry,
     id: string,
     kind: string,
-  ): Promise<Unsealed<Segment | Catalog['definitions'][number]> | undefined> {
+  ): Promise<Unsealed<Segment | Catalog['definitions'][number]> | { state: 'denied'; detail: string } | undefined> {
     const store = this.#stores.of(home.folder);
     try {
       const bytes = await store.read(entry.path);
@@ -181,7 +183,7 @@ export class Catalogs {
     } catch (error) {
       if (store.remote && isMissingObject(error)) return undefined;
       if (store.remote) throw error;
-      return statEntry(entry.path) && { state: 'damaged', detail: causeOf(error) };
+      return statEntry(entry.path) && { state: isDenied(error) ? 'denied' : 'damaged', detail: causeOf(error) };
     }
   }
 }

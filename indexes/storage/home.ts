@@ -1,4 +1,5 @@
 import { at, LakeskipError } from '../../base/errors.ts';
+import type { Audience } from '../../lake/audience.ts';
 import { absolutePath, ancestors, joinPath, type Pattern, relativeTo } from '../../lake/pattern.ts';
 import { checksum } from '../../lake/sealed.ts';
 import { INDEX_FOLDER } from '../../lake/walk.ts';
@@ -7,6 +8,8 @@ import { INDEX_FOLDER } from '../../lake/walk.ts';
 export interface Home {
   readonly base: string;
   readonly folder: string;
+  /** Who may read the files that are written here. Upkeep sets it from the data; without it they are private. */
+  readonly audience?: Audience;
 }
 
 export function homeAt(base: string, indexDir: string | undefined): Home {

@@ -2,6 +2,7 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { rowsOf } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
+import type { Audience } from '../../lake/audience.ts';
 import { stateColumn } from '../aggregates.ts';
 import type { ViewQuery } from '../bind.ts';
 import { CHUNK, mergedSql } from '../pairs.ts';
@@ -27,11 +28,13 @@ export interface Workshop {
   readonly signal: AbortSignal | undefined;
   /** A unique name for the new parts' files to start with. */
   readonly prefix: string;
+  /** Who may read the new parts. */
+  readonly audience: Audience;
 }
 
 /** Computes a batch's difference and writes the parts that it touches. Nothing is visible until the commit. */
 export async function applyBatch(
-  { connection, catalog, executor, signal, prefix }: Workshop,
+  { connection, catalog, executor, signal, prefix, audience }: Workshop,
   query: ViewQuery,
   sources: readonly Source[],
   batch: Batch,
@@ -81,6 +84,7 @@ export async function applyBatch(
     view,
     query,
     batch: prefix,
+    audience,
     groups: packChunks(view, filled, CHUNKS_IN_PART * chunkPointsOf(view)),
     rowsSql: isMerged
       ? difference

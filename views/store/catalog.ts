@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { LakeskipError } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
 import { foldName } from '../../base/quote.ts';
+import type { Audience } from '../../lake/audience.ts';
 import { statEntry } from '../../lake/local-store.ts';
 import { checksum, createdAt, seal, uniqueName, unseal } from '../../lake/sealed.ts';
 import type { FileEntry, Store } from '../../lake/store.ts';
@@ -19,6 +20,8 @@ export interface StoredView {
 
 const DESCRIPTOR = /^[0-9a-z]{9}-[0-9a-f]{12}\.lsk-view$/;
 const TORN_DESCRIPTOR = /^[0-9a-z]{9}-[0-9a-f]{12}\.lsk-view\.[0-9a-f-]+\.lsk-tmp$/;
+/** A part in the private folder where DuckDB writes it, which only a crash leaves behind. */
+const STAGED_PART = /^[0-9a-z]{9}-[0-9a-f]{12}\.lsk-tmp\/[^/]+\.lsk-chunks$/;
 /** How long a replaced part stays for the queries that are reading it. */
 const RETIRED_MS = 10 * 60_000;
 /** How long a part that no version names is taken for another writer's work in progress. */
@@ -149,7 +152,7 @@ export class Catalog {
    * Makes a version the current one, unless another writer has replaced or dropped the version `base` that it builds
    * on. Then it tidies up, which may fail without harm.
    */
-  async commit(draft: Descriptor, base: StoredView | undefined): Promise<boolean> {
+  async commit(draft: Descriptor, base: StoredView | undefined, audience: Audience): Promise<boolean> {
     const folder = this.folderOf(draft.name);
     const files = await this.#list(folder);
     const versions = versionsIn(files);
@@ -163,7 +166,7 @@ export class Catalog {
       ...replaced.map((path) => ({ path, since: now })),
     ];
     const version = `${uniqueName(versions.at(-1))}.lsk-view`;
-    await this.store.write(`${folder}/${version}`, seal('view', FORMAT_VERSION, { ...draft, retired }));
+    await this.store.write(`${folder}/${version}`, seal('view', FORMAT_VERSION, { ...draft, retired }), audience);
     this.#names = undefined;
 
     for (const { path } of retired) live.add(path);
@@ -204,11 +207,16 @@ export class Catalog {
 }
 
 function isOurs(path: string): boolean {
-  return PART_PATH.test(path) || TORN_DESCRIPTOR.test(path);
+  return PART_PATH.test(path) || STAGED_PART.test(path) || TORN_DESCRIPTOR.test(path);
 }
 
 function versionsIn(files: ReadonlyMap<string, unknown>): string[] {
   return [...files.keys()].filter((path) => DESCRIPTOR.test(path)).sort();
+}
+
+/** Every file that lakeskip wrote in a view's folder, in use or not. */
+export function ownFiles({ folder, files }: StoredView): string[] {
+  return [...files.keys()].filter((path) => DESCRIPTOR.test(path) || isOurs(path)).map((path) => `${folder}/${path}`);
 }
 
 export function pathsOf({ parts }: { readonly parts: readonly Part[] }): string[] {

@@ -4,6 +4,7 @@ import type { DuckDBMapValue, DuckDBValue } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError, messageOf } from '../../base/errors.ts';
 import { pathList, quoteText } from '../../base/quote.ts';
+import { type Audience, restrictTo } from '../../lake/audience.ts';
 import { mistakesNullFields } from '../../lake/reading.ts';
 import { keyColumn, stateColumn } from '../aggregates.ts';
 import type { ViewQuery } from '../bind.ts';
@@ -70,31 +71,29 @@ export interface PartsJob {
   readonly groups: readonly (readonly number[])[];
   /** The merged partial rows of the groups' chunks. */
   readonly rowsSql: string;
+  readonly audience: Audience;
 }
 
 /** Writes one part for each group of chunks that has rows. */
 export async function writeParts(
   run: RunSql,
-  { catalog, view, query, batch, groups, rowsSql }: PartsJob,
+  { catalog, view, query, batch, groups, rowsSql, audience }: PartsJob,
 ): Promise<Part[]> {
   if (groups.length === 0) return [];
   const folder = catalog.folderOf(view.name);
-  if (!catalog.store.remote) {
-    await fs.promises.mkdir(folder, { recursive: true }).catch((cause: unknown) => {
-      throw new LakeskipError('storage', `cannot write ${folder}: ${messageOf(cause)}`, { cause });
-    });
-  }
   const assignment = numbersSql(
     groups.flat().map((place) => at(view.chunks, place)),
     groups.flatMap((group, part) => group.map(() => part)),
   );
   const columns = columnsOf(query).map(({ name, stored }) => `CAST(${name} AS ${stored}) AS ${name}`);
-  const written = await run(
-    `COPY (SELECT ${columns.join(', ')}, __part FROM (${rowsSql}) JOIN ${assignment} AS parts(${CHUNK}, __part) USING (${CHUNK}))
-     TO ${quoteText(folder)}
+  const copyTo = (target: string): ReturnType<RunSql> =>
+    run(
+      `COPY (SELECT ${columns.join(', ')}, __part FROM (${rowsSql}) JOIN ${assignment} AS parts(${CHUNK}, __part) USING (${CHUNK}))
+     TO ${quoteText(target)}
      (FORMAT parquet, PARTITION_BY (__part), HIVE_FILE_PATTERN false, FILENAME_PATTERN '${batch}.{uuid}',
       FILE_EXTENSION 'lsk-chunks', OVERWRITE_OR_IGNORE, WRITE_BLOOM_FILTER false, RETURN_STATS)`,
-  );
+    );
+  const written = await (catalog.store.remote ? copyTo(folder) : writeStaged(folder, batch, audience, copyTo));
   const parts = groups.map((chunks): Part => ({ files: [], rows: 0, chunks: [...chunks] }));
   const sealFile = async ([name, rows, , , , partition]: readonly DuckDBValue[]): Promise<void> => {
     const part = at(parts, Number((partition as DuckDBMapValue).entries[0]?.value));
@@ -106,4 +105,29 @@ export async function writeParts(
   for (let first = 0; first < written.length; first += 8)
     await Promise.all(written.slice(first, first + 8).map(sealFile));
   return parts.filter(({ rows }) => rows > 0);
+}
+
+/** DuckDB cannot be told a file's mode, so it writes into a private folder, and the files leave that once restricted. */
+async function writeStaged<T>(
+  folder: string,
+  batch: string,
+  audience: Audience,
+  write: (target: string) => Promise<T>,
+): Promise<T> {
+  const stage = `${folder}/${batch}.lsk-tmp`;
+  const fail = (cause: unknown): never => {
+    throw new LakeskipError('storage', `cannot write ${folder}: ${messageOf(cause)}`, { cause });
+  };
+  await fs.promises.mkdir(folder, { recursive: true }).catch(fail);
+  await fs.promises.mkdir(stage, { mode: 0o700 }).catch(fail);
+  try {
+    const result = await write(stage);
+    for (const name of await fs.promises.readdir(stage).catch(fail)) {
+      restrictTo(audience, [`${stage}/${name}`]);
+      await fs.promises.rename(`${stage}/${name}`, `${folder}/${name}`).catch(fail);
+    }
+    return result;
+  } finally {
+    await fs.promises.rm(stage, { recursive: true, force: true });
+  }
 }

@@ -22,7 +22,7 @@ const SETTINGS = {
 /** DuckDB's own assertions, after which an instance may refuse all work. */
 const ENGINE_FAULT = /INTERNAL Error|FATAL Error/;
 
-/** One random lake, read by a plain instance and by a wrapped one that are given the same statements. */
+/** One random lake, read by a plain instance, a wrapped one and one with the default options, all given the same statements. */
 export class Round {
   /** The latest statement for each setting, variable and object: what a finding needs besides the files. */
   #state = new Map();
@@ -48,6 +48,8 @@ export class Round {
       onQuery: (report) => this.#reports.push(report),
     });
     [this.plain, this.wrapped] = [await this.instance.connect(), await this.db.connect()];
+    this.defaultDb = wrap(await create());
+    this.byDefault = await this.defaultDb.connect();
     this.lake = new RandomLake(random, `${this.dir}/lake`, this.plain);
     await this.lake.fill();
     const { error } = await answerOf(this.plain, { sql: `FROM ${this.lake.source}` });
@@ -63,7 +65,8 @@ export class Round {
   }
 
   close() {
-    for (const handle of [this.plain, this.wrapped, this.instance, this.db]) handle?.closeSync();
+    for (const handle of [this.plain, this.wrapped, this.byDefault, this.instance, this.db, this.defaultDb])
+      handle?.closeSync();
   }
 
   async both(statements) {
@@ -71,6 +74,7 @@ export class Round {
       const { error } = await answerOf(this.plain, { sql });
       if (error) continue;
       await this.wrapped.run(sql);
+      await this.byDefault.run(sql);
       this.#state.set(sql.split(/ = | AS |\(/)[0], sql);
     }
   }
@@ -175,7 +179,9 @@ export class Round {
       return undefined;
     }
     this.#reports = [];
-    const actual = await answerOf(this.wrapped, query, how);
+    const chosen = await answerOf(this.wrapped, query, how);
+    const usual = await answerOf(this.byDefault, query, { method: how?.method });
+    const actual = agree(expected, chosen) ? usual : chosen;
     this.tally.count(query, expected, this.#reports);
     for (const { code, detail } of this.#reports.flatMap(reasonsOf)) {
       if (code === 'internal-error') this.found('internal error', query, detail);
@@ -192,7 +198,7 @@ export class Round {
     const isErratic = literal.error
       ? actual.error !== undefined
       : !agree(unordered(expected), unordered(literal)) || agree(literal, actual);
-    const detail = `${difference(expected, actual)}${isErratic ? `; with the optimizer off, ${difference(expected, literal)}` : ''}`;
+    const detail = `${actual === usual ? 'with default options, ' : ''}${difference(expected, actual)}${isErratic ? `; with the optimizer off, ${difference(expected, literal)}` : ''}`;
     this.found(
       isErratic
         ? agree(literal, actual)

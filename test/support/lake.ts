@@ -16,6 +16,11 @@ export function scratchDir() {
   return dir;
 }
 
+/** Closes a connection or an instance when the test file ends. */
+export function closeAfterAll(handle) {
+  cleanups.push(() => handle.closeSync());
+}
+
 /** An in-memory DuckDB that downloads nothing, closed when the test file ends. */
 export async function createInstance(settings = {}) {
   const instance = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false', ...settings });

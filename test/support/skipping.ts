@@ -1,9 +1,13 @@
 import { wrap } from '../../index.ts';
+import { connectWithDefaults, follow } from './defaults.ts';
 import { contentOf, createInstance, scratchDir, watchOpens, writeLake } from './lake.ts';
 
 export const ORDERS = "i AS id, i * 5 AS k, 'c' || lpad(i::VARCHAR, 3, '0') AS code, (i * 7) % 96 AS v, i % 3 AS grp";
 
-/** A plain and a wrapped connection on separate instances, and a check of one against the other. */
+/**
+ * A plain and a wrapped connection on separate instances, and a check of one against the other. The wrapped one skips
+ * all that it can, so that tests can count files. A third instance has the shipped defaults, and its answer is checked too.
+ */
 export async function pair(options = {}) {
   const plain = await (await createInstance()).connect();
   const instance = await createInstance();
@@ -16,6 +20,8 @@ export async function pair(options = {}) {
     ...options,
   });
   const connection = await db.connect();
+  const byDefault = await connectWithDefaults(await createInstance(), options);
+  const reference = follow(plain, byDefault);
   return {
     plain,
     instance,
@@ -29,9 +35,11 @@ export async function pair(options = {}) {
     },
     /** Asserts that the answer is plain DuckDB's, and returns it with the names of the files opened. */
     async check(sql, values = undefined, ordered = false) {
-      const expected = contentOf(await plain.runAndReadAll(sql, values), ordered);
+      const expected = contentOf(await reference.runAndReadAll(sql, values), ordered);
       const { value, opened } = await watch(() => connection.runAndReadAll(sql, values));
       expect(contentOf(value, ordered)).toEqual(expected);
+      const usual = contentOf(await byDefault.runAndReadAll(sql, values), ordered);
+      expect({ withDefaultOptions: usual }).toEqual({ withDefaultOptions: expected });
       const report = reports.at(-1);
       return {
         rows: expected.rows,

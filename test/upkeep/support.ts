@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
 import { wrap } from '../../index.ts';
+import { connectWithDefaults } from '../support/defaults.ts';
 import { contentOf, createInstance, scratchDir, watchOpens } from '../support/lake.ts';
 
 /** One index, and a copy of the rows tagged 'rare'. */
@@ -14,14 +15,16 @@ let shared;
 async function duckdb() {
   if (!shared) {
     const instance = await createInstance({ enable_external_file_cache: 'false' });
-    shared = { instance, plain: await instance.connect(), opens: await watchOpens(instance) };
+    // What the cache reads in the background must not show among the files that a test counts.
+    const unwatched = await createInstance({ enable_external_file_cache: 'false' });
+    shared = { instance, unwatched, plain: await instance.connect(), opens: await watchOpens(instance) };
   }
   return shared;
 }
 
 /** File `f` holds the ids that end in `f`, from `f` to 1900 + `f`. The first row of each file is tagged 'rare'. */
 export async function liveLake(count = 6) {
-  const { instance, plain, opens } = await duckdb();
+  const { instance, unwatched, plain, opens } = await duckdb();
   const dir = `${scratchDir()}/lake`;
   fs.mkdirSync(dir);
   const file = (number) => `${dir}/f${String(number).padStart(2, '0')}.parquet`;
@@ -41,11 +44,15 @@ export async function liveLake(count = 6) {
     const reports = [];
     const db = wrap(instance, { cache: false, strategy: 'tightest', onQuery: (r) => reports.push(r), ...options });
     const connection = await db.connect();
-    /** Checks the answer against plain DuckDB's, and tells which files were opened. */
+    const byDefault = await connectWithDefaults(unwatched, options);
+    /** Checks the answer against plain DuckDB's, also under the default options, and tells which files were opened. */
     const query = async (filter, from = glob) => {
       const sql = `FROM '${from}' WHERE ${filter}`;
       const { value, opened } = await opens(() => connection.runAndReadAll(sql));
-      expect(contentOf(value)).toEqual(contentOf(await plain.runAndReadAll(sql)));
+      const expected = contentOf(await plain.runAndReadAll(sql));
+      expect(contentOf(value)).toEqual(expected);
+      const usual = contentOf(await byDefault.runAndReadAll(sql));
+      expect({ withDefaultOptions: usual }).toEqual({ withDefaultOptions: expected });
       return { rows: value.currentRowCount, files: numbers(opened), scan: reports.at(-1).scans[0] };
     };
     return { indexes: db.indexes, connection, query };

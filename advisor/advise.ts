@@ -2,7 +2,7 @@ import { sum } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 import type { IndexKind } from '../base/status.ts';
 import type { LakeConnection } from '../connector/connection.ts';
-import { runnerOf } from '../connector/connection.ts';
+import { withEngine } from '../connector/tight.ts';
 import { occupiedBins } from '../estimators/bins.ts';
 import { fileCost, lookupCost } from '../estimators/cost.ts';
 import { isRemote } from '../lake/store.ts';
@@ -55,8 +55,8 @@ export async function advise(connection: LakeConnection, log: Log): Promise<Advi
   const skipped = [...log.skipped];
   const lakes: LakeAdvice[] = [];
   for (const workload of await workloadsOf(connection, log.queries, skipped)) {
-    const measured = await runnerOf(connection)?.runtime.engine.scratch((scratch) => measure(scratch, workload));
-    if (measured) lakes.push(adviseOn(workload, measured));
+    const measured = await withEngine(connection, (engine) => engine.scratch((scratch) => measure(scratch, workload)));
+    lakes.push(adviseOn(workload, measured));
   }
   return { lakes, skipped };
 }

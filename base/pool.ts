@@ -51,9 +51,16 @@ export class Pool {
     this.#closeIdle();
   }
 
-  /** Whether the user has closed the instance, while a private connection may still keep a database file open. */
-  get outlivesInstance(): boolean {
-    return this.#isClosed && this.#busy.size > 0 && this.mayHoldFiles;
+  /**
+   * To be called after the user has closed something. A connection cannot be closed in the middle of a call, so if a
+   * private one is now the last to hold a database file, all that can be done is to say so.
+   */
+  requireReleased(): void {
+    if (!this.#isClosed || this.#holders > 0 || this.#busy.size === 0 || !this.mayHoldFiles) return;
+    throw new LakeskipError(
+      'bad-input',
+      'closeSync was called while a call was pending, so the database file stays open until that call has ended; await it before you open the file again',
+    );
   }
 
   /** Lends a connection that `setUp` has prepared. One with a `key` is kept for the next caller with the same key. */

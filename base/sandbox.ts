@@ -10,6 +10,8 @@ const FORBIDDEN_PATH = '/.lakeskip-sandbox-probe';
  * before it compares a path with `allowed_directories`, and because it does not show the value of `disabled_filesystems`.
  */
 export class Sandbox {
+  /** Called when a sandbox is first noticed, to drop what was found out before it. */
+  onStart: (() => void) | undefined;
   readonly #run: (sql: string) => Promise<unknown>;
   #isOn: boolean | undefined;
 
@@ -22,17 +24,23 @@ export class Sandbox {
     return this.#isOn === true;
   }
 
+  /** As `isOn`, but DuckDB is asked if it never has been. */
+  async isActive(): Promise<boolean> {
+    return this.#isOn ?? this.check();
+  }
+
   /** Asks DuckDB whether there is a sandbox now. */
   async check(): Promise<boolean> {
     if (this.isOn) return true;
     const isOn = !(await this.#permits(`FROM glob(${quotePath(FORBIDDEN_PATH)})`));
+    if (this.#isOn === false && isOn) this.onStart?.();
     this.#isOn ||= isOn;
     return this.isOn;
   }
 
   /** Whether DuckDB may reach a file, whether or not it exists. Without a sandbox this costs nothing. */
   async allows(path: string): Promise<boolean> {
-    return !(this.#isOn ?? (await this.check())) || this.#permits(`FROM glob(${quotePath(path)})`);
+    return !(await this.isActive()) || this.#permits(`FROM glob(${quotePath(path)})`);
   }
 
   allowsFolder(folder: string): Promise<boolean> {
@@ -41,7 +49,7 @@ export class Sandbox {
 
   /** Whether DuckDB may open all of these files. A link in an allowed folder may lead out of it. */
   async allowsFiles(paths: readonly string[]): Promise<boolean> {
-    if (paths.length === 0 || !(this.#isOn ?? (await this.check()))) return true;
+    if (paths.length === 0 || !(await this.isActive())) return true;
     return this.#permits(`SELECT count(size) FROM read_blob(${pathList(paths)})`);
   }
 

@@ -1,6 +1,8 @@
 import { causeOf } from '../base/errors.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
+import { SandboxError } from '../base/sandbox.ts';
 import { expandFolders, parsePatterns, WILDCARD } from '../lake/pattern.ts';
+import { allowsFolder, requireReach } from '../lake/reach.ts';
 import { ENGINE } from '../lake/reading.ts';
 import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../lake/settings.ts';
 import type { Column } from '../sql/ast.ts';
@@ -25,6 +27,8 @@ export interface Found {
   readonly tableColumns: ReadonlyMap<CatalogEntry, readonly Column[]>;
   readonly scans: readonly FoundScan[];
   readonly refusals: Map<Site, Reason>;
+  /** Whether a sandbox was known of when the scans were found. One may be set up at any time. */
+  readonly isSandboxed: boolean;
 }
 
 export interface Analysed {
@@ -35,7 +39,7 @@ export interface Analysed {
 
 /** Parses a query, and looks for its scans' indexes. It lists no data files. */
 export async function findScans(query: string, snapshot: Snapshot, request: Request, afresh: boolean): Promise<Found> {
-  const { parser, catalogs } = request.runtime;
+  const { parser, catalogs, engine } = request.runtime;
   const oddParsing = parsingChanges(PLAIN_PARSING, snapshot.settings);
   requirePlainParsing(query, oddParsing, snapshot, request);
   const [parsed, functions] = await Promise.all([parser.parse(query), request.session.functions()]);
@@ -55,6 +59,7 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
     throw new Refusal('unsupported-statement', 'it reads its own text or plan');
   const showsPaths = mentions(statement, catalog, ['filename']);
   const constantOf = await constantsOf(statement, functions, request);
+  const isSandboxed = statement.sites.length > 0 && (await engine.sandbox.isActive());
   const scans: FoundScan[] = [];
   const refusals = new Map<Site, Reason>();
   for (const site of statement.sites) {
@@ -65,7 +70,11 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
         throw new Refusal('parser-setting', 'preserve_identifier_case');
       const { globs, isList } = await globsOf(site, constantOf, functions, snapshot, request);
       const patterns = parsePatterns(expandFolders(globs, site.reader.format, showsPaths));
-      scans.push({ site, patterns, isList, catalogs: await catalogs.find(patterns, afresh) });
+      await requireReach(patterns, engine.sandbox);
+      const found = await catalogs.find(patterns, afresh);
+      // A catalog may have been read before there was a sandbox.
+      const isAllowed = await Promise.all(found.map(({ home }) => allowsFolder(home.folder, engine.sandbox)));
+      scans.push({ site, patterns, isList, catalogs: found.filter((_, index) => isAllowed[index]) });
     });
   }
   const tableColumns = new Map<CatalogEntry, readonly Column[]>();
@@ -73,7 +82,7 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
     const columns = entry.kind === 'table' ? await request.session.columnsOf(snapshot, entry) : undefined;
     if (columns?.length) tableColumns.set(entry, columns);
   }
-  return { snapshot, catalog, statement, constantOf, tableColumns, scans, refusals };
+  return { snapshot, catalog, statement, constantOf, tableColumns, scans, refusals, isSandboxed };
 }
 
 /** Throws a `Refusal` if DuckDB reads the user's text in another way than the tree or a rewritten text would be read. */
@@ -102,8 +111,13 @@ async function refusing(
     await work();
   } catch (error) {
     signal.throwIfAborted();
-    refusals.set(site, error instanceof Refusal ? error.reason : reason('unsupported-source', causeOf(error)));
+    refusals.set(site, reasonFor(error));
   }
+}
+
+function reasonFor(error: unknown): Reason {
+  if (error instanceof Refusal) return error.reason;
+  return error instanceof SandboxError ? reason('sandboxed') : reason('unsupported-source', causeOf(error));
 }
 
 export function isIndexed({ catalogs }: FoundScan): boolean {

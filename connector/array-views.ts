@@ -3,10 +3,14 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { currentSettings, type Engine, rowsOf, type Settings } from '../base/engine.ts';
 import { at, LakeskipError, messageOf } from '../base/errors.ts';
 import { foldName, quoteName, quoteText } from '../base/quote.ts';
+import { SandboxError } from '../base/sandbox.ts';
 import type { ViewReport } from '../base/view-report.ts';
+import { allowsFolder, refuseSparkInSandbox } from '../lake/reach.ts';
 import { VALUE_SETTINGS } from '../lake/settings.ts';
+import { isStream } from '../lake/side-read.ts';
 import { isRemote } from '../lake/store.ts';
 import type { Stores } from '../lake/stores.ts';
+import { formatOfFunction } from '../sql/reader.ts';
 import { isSymbol, isWord, type Token } from '../sql/tokens.ts';
 import { answerFromView } from '../views/answer.ts';
 import { rewriteJoins } from '../views/join/rewrite.ts';
@@ -46,6 +50,7 @@ const OUR_WORDS =
 /** Turns statements about array views and similarity joins into plain SQL. */
 export class ArrayViews {
   readonly #engine: Engine;
+  readonly #usesSpark: boolean;
   readonly #catalog: Catalog;
   readonly #snapshots: Snapshots;
   readonly #maintainer: Maintainer;
@@ -57,6 +62,7 @@ export class ArrayViews {
     const given = deps.viewDir ?? (process.env.LAKESKIP_VIEW_DIR || DEFAULT_DIR);
     const dir = isRemote(given) ? given.replace(/\/+$/, '') : resolve(given).replaceAll(sep, '/');
     this.#engine = deps.engine;
+    this.#usesSpark = deps.executor !== undefined;
     this.#catalog = new Catalog(dir, deps.stores.of(dir));
     this.#snapshots = new Snapshots(deps.engine, this.#catalog);
     this.#maintainer = new Maintainer(deps.engine, this.#catalog, this.#snapshots, deps.executor);
@@ -81,8 +87,12 @@ export class ArrayViews {
     }
     const cursor = new Cursor(sql);
     const statement = parseStatement(cursor);
+    const { sandbox } = this.#engine;
+    await sandbox.check();
+    const mayUseViews = await allowsFolder(this.#catalog.dir, sandbox);
+    if (statement && !mayUseViews) throw new SandboxError(this.#catalog.dir);
     if (statement?.verb === 'show') return { sql: await this.#show(context), views: [] };
-    if (!statement) return this.#query(cursor, context);
+    if (!statement) return this.#query(cursor, mayUseViews, context);
     const macro = statement.verb === 'create' && macroIn(cursor.tokens, context);
     if (macro) throw cursor.error(`an array view cannot use the macro ${macro.text}`, macro);
     const change = this.#changes.then(() => this.#change(statement, context));
@@ -98,6 +108,7 @@ export class ArrayViews {
       sql: summarySql(name, status),
       views: [{ action, view: name, stale, summary }],
     });
+    if (statement.verb !== 'drop' && this.#usesSpark) await refuseSparkInSandbox(this.#engine);
     if (statement.verb === 'refresh') {
       if (execute) return outcomeSummary('refresh', await this.#maintainer.refresh(name, { signal }));
       const stored = await this.#snapshots.open(name);
@@ -129,11 +140,12 @@ export class ArrayViews {
     return outcomeSummary('create', await this.#maintainer.create(draft, { signal }));
   }
 
-  async #query(cursor: Cursor, context: TranslateContext): Promise<Translation> {
+  async #query(cursor: Cursor, mayUseViews: boolean, context: TranslateContext): Promise<Translation> {
     const { sql } = cursor;
     const { signal } = context;
     const joins = await hasSimilarityJoin(cursor, context);
-    const references = await this.#references(cursor.tokens, context);
+    const references = mayUseViews ? await this.#references(cursor.tokens, context) : [];
+    if (joins) await refuseStreams(cursor);
     const views: ViewReport[] = [];
     const viewSql = new Map<string, string>();
     for (const { index, name } of references) {
@@ -163,9 +175,10 @@ export class ArrayViews {
     });
     if (joins) {
       const question = { sql, tokens: cursor.tokens, settings: await settingsOf(context), signal, viewSql };
-      const answer = macroIn(cursor.tokens, context)
-        ? { report: joinReport() }
-        : await answerFromView(this.#catalog, this.#snapshots, question);
+      const answer =
+        !mayUseViews || macroIn(cursor.tokens, context)
+          ? { report: joinReport() }
+          : await answerFromView(this.#catalog, this.#snapshots, question);
       views.push(answer.report);
       if (answer.sql) return { sql: answer.sql, views };
       tokens = await rewriteJoins(sql, tokens, runOn(context));
@@ -238,6 +251,18 @@ async function hasSimilarityJoin({ sql, tokens }: Cursor, { connection }: Transl
     () => false,
     () => true,
   );
+}
+
+/** The tables of a similarity join are described before they are read, which would drain a pipe. */
+async function refuseStreams(cursor: Cursor): Promise<void> {
+  const isFileName = (token: Token, index: number): boolean =>
+    token.kind === 'string' &&
+    (isWord(cursor.tokens[index - 1], 'from', 'join') ||
+      cursor.tokens.slice(Math.max(0, index - 3), index).some(({ value }) => formatOfFunction(value)));
+  for (const token of cursor.tokens.filter(isFileName)) {
+    if (await isStream(token.value))
+      throw cursor.error('a similarity join cannot read a pipe; store its rows in a table first', token);
+  }
 }
 
 function storesQuery(tokens: Phrase): boolean {

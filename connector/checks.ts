@@ -21,7 +21,15 @@ export class Checks {
   start(analysed: Analysed): void {
     if (this.#all) return;
     this.#session = this.#session.then((holds) => holds && this.#macrosHold(analysed)).catch(() => false);
-    this.#all = Promise.all([this.#session, ...analysed.opened.map(({ confirm }) => confirm?.() ?? true)]);
+    const sandboxHolds = this.#request.runtime.engine.sandbox.check().then(
+      (isOn) => isOn === this.#found.isSandboxed,
+      () => false,
+    );
+    this.#all = Promise.all([
+      this.#session,
+      sandboxHolds,
+      ...analysed.opened.map(({ confirm }) => confirm?.() ?? true),
+    ]);
   }
 
   /** To be awaited before anything else runs on the user's connection. */

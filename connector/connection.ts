@@ -11,11 +11,12 @@ import {
   ResultReturnType,
 } from '@duckdb/node-api';
 import type { Settings } from '../base/engine.ts';
+import { LakeskipError } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import { presentReader } from '../display/index.ts';
 import { PLAIN_PARSING } from '../lake/settings.ts';
 import { splitStatements } from '../sql/statements.ts';
-import { hasWideSpace } from '../sql/tokens.ts';
+import { hasWideSpace, isSymbol, tokenize } from '../sql/tokens.ts';
 import { LakePendingResult } from './pending.ts';
 import { interceptPrepared } from './prepared.ts';
 import { reportOf } from './reports.ts';
@@ -23,6 +24,7 @@ import { parametersOf, type Types, type Values } from './request.ts';
 import { Runner } from './runner.ts';
 import type { Runtime } from './runtime.ts';
 import { Session } from './session.ts';
+import { copyOfValue } from './values.ts';
 
 /** A DuckDB connection whose statements skip files. */
 export interface LakeConnection extends DuckDBConnection {
@@ -41,6 +43,7 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
   readonly #inner: DuckDBConnection;
   readonly #runner: Runner;
   readonly #release: () => void;
+  #isClosed = false;
 
   constructor(inner: DuckDBConnection, runtime: Runtime) {
     super(Reflect.get(inner, 'connection'));
@@ -50,10 +53,13 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
     runners.set(this, this.#runner);
   }
 
-  explain(sql: string, values?: Values, types?: Types): Promise<QueryReport> {
+  async explain(sql: string, values?: Values, types?: Types): Promise<QueryReport> {
+    if (typeof sql !== 'string' || tokenize(sql).every((token) => isSymbol(token, ';')))
+      throw new LakeskipError('bad-input', 'explain takes the text of a statement');
+    if (this.#isClosed) throw new LakeskipError('bad-input', 'the connection is closed');
     const statements = splitStatements(sql);
     return this.#runner.enqueue((signal) =>
-      this.#runner.explain(statements.at(-1) ?? sql, parametersOf(values, types), signal),
+      this.#runner.explain(statements.at(-1) ?? sql, parametersOf(copyOfValue(values), types), signal),
     );
   }
 
@@ -61,11 +67,11 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
     // Without values, DuckDB answers a script with the first result that has rows, and else with the last.
     const pick = (earlier: DuckDBMaterializedResult[]): DuckDBMaterializedResult | undefined =>
       values ? undefined : earlier.find(hasRows);
-    return this.#execute(sql, values, types, 'run', (text) => this.#inner.run(text, values, types), pick);
+    return this.#execute(sql, values, types, 'run', (...call) => this.#inner.run(...call), pick);
   }
 
   override stream(sql: string, values?: Values, types?: Types): Promise<DuckDBResult> {
-    return this.#execute(sql, values, types, 'open', (text) => this.#inner.stream(text, values, types));
+    return this.#execute(sql, values, types, 'open', (...call) => this.#inner.stream(...call));
   }
 
   override start(sql: string, values?: Values, types?: Types): Promise<DuckDBPendingResult> {
@@ -128,8 +134,11 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
   }
 
   override disconnectSync(): void {
+    this.#isClosed = true;
+    this.#runner.abandon();
     this.#inner.disconnectSync();
     this.#release();
+    this.#runner.runtime.engine.pool.requireReleased();
   }
 
   #prepare(
@@ -152,8 +161,8 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
     values: Values | undefined,
     types: Types | undefined,
   ): Promise<DuckDBPendingResult> {
-    return this.#execute(sql, values, types, 'open', async (text) => {
-      const pending = await this.#inner[method](text, values, types);
+    return this.#execute(sql, values, types, 'open', async (text, ...bound) => {
+      const pending = await this.#inner[method](text, ...bound);
       return sql.endsWith(text) ? pending : new LakePendingResult({ pending, isRewritten: true });
     });
   }
@@ -164,12 +173,14 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
     values: Values | undefined,
     types: Types | undefined,
     mode: 'run' | 'open',
-    send: (text: string) => Promise<T>,
+    send: (text: string, values: Values | undefined, types: Types | undefined) => Promise<T>,
     pick?: (earlier: DuckDBMaterializedResult[]) => T | undefined,
   ): Promise<T> {
     const runner = this.#runner;
-    if (typeof sql !== 'string') return send(sql);
+    if (typeof sql !== 'string') return send(sql, values, types);
     return runner.enqueue(async (signal) => {
+      // The driver too reads these only after the caller's own turn is over.
+      const [ownValues, ownTypes] = [copyOfValue(values), types && (Array.isArray(types) ? [...types] : { ...types })];
       const statements = await this.#split(sql);
       const earlier: DuckDBMaterializedResult[] = [];
       for (const statement of statements.slice(0, -1)) {
@@ -181,7 +192,12 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
         );
       }
       const last = await runner.execute(
-        { sql: statements.at(-1) ?? sql, parameters: parametersOf(values, types), mode, send },
+        {
+          sql: statements.at(-1) ?? sql,
+          parameters: parametersOf(ownValues, ownTypes),
+          mode,
+          send: (text) => send(text, ownValues, ownTypes),
+        },
         signal,
       );
       return pick?.(earlier) ?? last;

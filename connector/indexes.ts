@@ -1,13 +1,23 @@
 import { z } from 'zod';
 import type { IndexKind, IndexStatus, Progress, Removed } from '../base/status.ts';
 import { presentStatus } from '../display/index.ts';
+import type { Services } from '../indexes/build/job.ts';
 import { GRACE_MS } from '../indexes/health.ts';
 import { KIND_NAMES } from '../indexes/kinds/index.ts';
-import { createIndexes, dropIndexes, indexStatus, refreshIndexes, vacuumIndexes } from '../indexes/upkeep.ts';
+import {
+  createIndexes,
+  dropIndexes,
+  indexStatus,
+  refreshIndexes,
+  vacuumIndexes,
+  type Work,
+} from '../indexes/upkeep.ts';
+import { refuseSparkInSandbox } from '../lake/reach.ts';
 import { onEngine } from '../spark/build/writer.ts';
-import { type EngineOption, engineSchema } from '../spark/options.ts';
+import { type EngineOption, engineSchema, type SparkOptions } from '../spark/options.ts';
 import { callback, parseOptions } from './options.ts';
 import type { Runtime } from './runtime.ts';
+import { runUpkeep } from './upkeep.ts';
 
 /** A column, struct path or expression as SQL spells it. A plain name gets a `rows` index. */
 export type IndexColumn = string | { readonly column: string; readonly kind?: IndexKind | undefined };
@@ -75,26 +85,29 @@ const dropSchema = z.strictObject({ columns });
 const vacuumSchema = z.strictObject({ graceMs: z.number().nonnegative().default(GRACE_MS) });
 
 export function indexesOf(runtime: Runtime): Indexes {
-  const holding = async <T>(work: () => Promise<T>): Promise<T> => {
-    const release = runtime.engine.pool.hold();
-    try {
-      return await work();
-    } finally {
-      release();
-    }
-  };
+  const build = async <Asked extends Work & { engine?: SparkOptions | undefined }>(
+    source: string,
+    asked: Asked,
+    run: (source: string, work: Asked, services: Services) => Promise<IndexStatus>,
+  ): Promise<IndexStatus> =>
+    presentStatus(
+      await runUpkeep(source, asked.signal, runtime, async (services, signal) => {
+        if (asked.engine) await refuseSparkInSandbox(services.engine);
+        return onEngine({ ...asked, signal }, (work) => run(source, work, services));
+      }),
+    );
   return {
-    create: (source, options) =>
-      holding(() => onEngine(parseOptions(createSchema, options), (work) => createIndexes(source, work, runtime))).then(
-        presentStatus,
-      ),
-    refresh: (source, options) =>
-      holding(() =>
-        onEngine(parseOptions(refreshSchema, options), (work) => refreshIndexes(source, work, runtime)),
-      ).then(presentStatus),
-    status: (source) => holding(() => indexStatus(source, runtime)).then(presentStatus),
-    drop: (source, options) => holding(() => dropIndexes(source, parseOptions(dropSchema, options).columns, runtime)),
-    vacuum: (source, options) =>
-      holding(() => vacuumIndexes(source, parseOptions(vacuumSchema, options).graceMs, runtime)),
+    create: async (source, options) => build(source, parseOptions(createSchema, options), createIndexes),
+    refresh: async (source, options) => build(source, parseOptions(refreshSchema, options), refreshIndexes),
+    status: (source) =>
+      runUpkeep(source, undefined, runtime, (services) => indexStatus(source, services)).then(presentStatus),
+    async drop(source, options) {
+      const { columns: dropped } = parseOptions(dropSchema, options);
+      return runUpkeep(source, undefined, runtime, (services) => dropIndexes(source, dropped, services));
+    },
+    async vacuum(source, options) {
+      const { graceMs } = parseOptions(vacuumSchema, options);
+      return runUpkeep(source, undefined, runtime, (services) => vacuumIndexes(source, graceMs, services));
+    },
   };
 }

@@ -20,6 +20,7 @@ import { isWord, tokenize } from '../sql/tokens.ts';
 import type { Use } from '../sql/use.ts';
 import { isCollatedSql } from './constants.ts';
 import type { Request } from './request.ts';
+import { readJoinSide } from './side-files.ts';
 import type { Snapshot } from './snapshot.ts';
 
 const MAX_KEYS = 10_000;
@@ -38,6 +39,8 @@ export interface JoinContext {
   readonly statement: BoundStatement;
   readonly uses: readonly Use[];
   readonly predicates: readonly Predicate[];
+  /** Waits until nothing of lakeskip's runs on the user's connection. */
+  sessionIsIdle(): Promise<void>;
   /** Makes the user's connection read one snapshot from now until the statement has run. */
   isolate(): Promise<void>;
   /** Skips files in a side's own query. */
@@ -53,10 +56,18 @@ interface Side {
 
 /** Reads the other side of a link, and states its keys as a clause. Throws a `Refusal` where it must stand aside. */
 export async function joinClause(link: Link, budgetMs: number, context: JoinContext): Promise<Clause> {
-  const { runtime, session, signal } = context.request;
   // A subquery's own text is exact. The table behind it, with the filters that are understood, gives a superset.
   const side = (await subquerySide(link, context)) ?? lineageSide(link, context);
   if (!side) throw new Refusal('join-side-unsupported');
+  await context.sessionIsIdle();
+  const { values, type } = await readJoinSide(side.sql, side.parameters, context.snapshot, context.request, () =>
+    keysOf(side, budgetMs, context),
+  );
+  return clauseOn(link, values, type);
+}
+
+async function keysOf(side: Side, budgetMs: number, context: JoinContext): Promise<Keys> {
+  const { runtime, session, signal } = context.request;
   if (side.readsTables) await context.isolate();
   const planned = await context.plan(side.sql, side.parameters);
   const deadline = new AbortController();
@@ -66,15 +77,16 @@ export async function joinClause(link: Link, budgetMs: number, context: JoinCont
   );
   const either = AbortSignal.any([signal, deadline.signal]);
   const read = (connection: DuckDBConnection): Promise<Keys> => readKeys(connection, planned, side.parameters);
-  let keys: Keys;
   try {
-    keys = await (side.readsTables
+    return await (side.readsTables
       ? interruptible(session.connection, read, either)
       : runtime.engine.borrow(read, { settings: context.snapshot.mirror, signal: either }));
   } finally {
     clearTimeout(timer);
   }
-  const { values, type } = keys;
+}
+
+function clauseOn(link: Link, values: DuckDBValue[], type: DuckDBType): Clause {
   // The clause compares as ANY or with a parameter, which between other types casts in another way than a join does.
   const types = [link.mine.kind === 'field' ? link.mine.type.sql : '', String(type)];
   if (

@@ -70,6 +70,7 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
   const lease = { settings: snapshot.mirror, signal: request.signal };
   const lookups: LookupContext = {
     ...{ engine, blobs, hotParts, roots, copiedValues, lease, settings: snapshot.settings },
+    relist: async () => (await request.runtime.lister.list(scan.patterns, true)).listing,
     binaryStrings: hasBinaryStrings(snapshot.settings),
     placer: new ConstantPlacer((sql, parameters) => engine.rows(sql, parameters, { settings: snapshot.mirror })),
     exhaustive: options.strategy === 'tightest',

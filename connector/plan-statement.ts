@@ -2,17 +2,19 @@ import type { Bound } from '../base/engine.ts';
 import { causeOf } from '../base/errors.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import type { ScanReport, Timings } from '../base/report.ts';
+import { WILDCARD } from '../lake/pattern.ts';
 import type { Site } from '../sql/document.ts';
 import { LIMITS } from '../sql/limits.ts';
-import { MAY_SCAN } from '../sql/reader.ts';
+import { formatOfFunction, MAY_SCAN } from '../sql/reader.ts';
 import { type Replacement, spliceDocument } from '../sql/splice.ts';
-import { embeddedQuery, splice } from '../sql/statements.ts';
+import { type EmbeddedQuery, embeddedQuery, splice } from '../sql/statements.ts';
 import { hasQuoteInComment, hasWideSpace } from '../sql/tokens.ts';
-import { type Analysed, analyse, findScans, isIndexed, isSmall } from './analyse.ts';
+import { type Analysed, analyse, type Found, findScans, isIndexed, isSmall } from './analyse.ts';
 import { Checks } from './checks.ts';
 import { Isolation } from './isolation.ts';
 import { planScan, type ScanPlan, unlistedScan } from './plan-scan.ts';
 import type { Request } from './request.ts';
+import type { Effects } from './second-run.ts';
 import type { Snapshot } from './snapshot.ts';
 import { warmUp } from './warm-up.ts';
 
@@ -22,8 +24,8 @@ export interface StatementPlan {
   readonly reason?: Reason | undefined;
   readonly scans: readonly ScanReport[];
   readonly timings: Pick<Timings, 'parse' | 'list' | 'lookup'>;
-  /** Running the statement twice changes nothing. */
-  readonly isRepeatable?: boolean;
+  /** Known only for a statement that was rewritten. */
+  readonly effects?: Effects;
   /** To be ended once the statement has run. */
   readonly isolation?: Isolation;
 }
@@ -105,6 +107,7 @@ async function planOnce(sql: string, request: Request, state: Attempts): Promise
       ...analysed,
       request,
       startChecks: () => checks.start(analysed),
+      sessionIsIdle: () => checks.sessionIsIdle(),
       async isolate(): Promise<void> {
         if (!state.joins) throw new Refusal('join-side-unsupported', 'it failed or took too long');
         await checks.sessionIsIdle();
@@ -145,13 +148,24 @@ async function planOnce(sql: string, request: Request, state: Attempts): Promise
     replacements.size > 0 ? splice(sql, [{ ...span, text: spliceDocument(statement.root, replacements) }]) : undefined;
   if (rewritten && hasWideSpace(sql + rewritten) && hasQuoteInComment(sql))
     throw new Refusal('unparsed', 'it has a no-break space or its like, and a quote in a comment');
-  const mayAct = (name: string): boolean =>
-    /macro|volatile/.test(found.catalog.functions.classOf(name)) && !ONLY_READS.test(name);
-  const isRepeatable = span.readOnly && ![...statement.calls].some(mayAct);
   return {
     rewritten,
     scans,
-    isRepeatable,
+    effects: effectsOf(span, found, analysed),
     timings: { ...timings, list: listed - parsed + performance.now() - looked, lookup: looked - listed },
   };
+}
+
+function effectsOf({ target }: EmbeddedQuery, { statement, scans, catalog }: Found, { opened }: Analysed): Effects {
+  // A listing holds only regular files, and a wildcard matches no pipe.
+  const readsFiles = (site: Site): boolean =>
+    opened.some((scan) => scan.site === site) ||
+    scans.some((scan) => scan.site === site && scan.patterns.every(({ text }) => WILDCARD.test(text)));
+  const calls = [...statement.calls];
+  const readsOtherwise = calls.some((name) => /^(read|sniff)_/.test(name) && !formatOfFunction(name));
+  if (readsOtherwise || !statement.sites.every(readsFiles)) return 'consuming';
+  const mayAct = (name: string): boolean =>
+    /macro|volatile/.test(catalog.functions.classOf(name)) && !ONLY_READS.test(name);
+  if (target === 'files' || calls.some(mayAct)) return 'lasting';
+  return target === 'table' ? 'transactional' : 'none';
 }

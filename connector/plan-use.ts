@@ -101,7 +101,7 @@ class UsePlanner {
     // Where row-level indexes served every clause, the coverage is tight already.
     if (isLearnable && request.mode !== 'explain' && served.size < clauses.length && files > 1) {
       const kept = files < scan.lake.listing.files.length ? coveredPositions(scan.lake, coverage) : undefined;
-      cache.observe(clauses, scan.lake, () => kept ?? [...scan.lake.listing.files.keys()], scanCost, lookups);
+      await cache.observe(clauses, scan.lake, () => kept ?? [...scan.lake.listing.files.keys()], scanCost, lookups);
     }
   }
 

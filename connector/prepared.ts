@@ -3,6 +3,7 @@ import type { Bound, Settings } from '../base/engine.ts';
 import { foldName } from '../base/quote.ts';
 import { LakePendingResult } from './pending.ts';
 import type { Runner } from './runner.ts';
+import { copyOfValue } from './values.ts';
 
 /** The type that each of these methods binds. The driver's other `bind...` methods all go through `bindValue`. */
 const DIRECT_BINDERS: Readonly<Record<string, duckdb.DuckDBType | undefined>> = {
@@ -61,7 +62,7 @@ export function interceptPrepared(
       settle();
       (original[name as 'bindValue'] as Binder)(index, value, type);
       bound.set(index, {
-        value: value instanceof Uint8Array ? duckdb.blobValue(value.slice()) : (value as duckdb.DuckDBValue),
+        value: copyOfValue(name === 'bindBlob' ? duckdb.blobValue(value as Uint8Array) : (value as duckdb.DuckDBValue)),
         type,
       });
     },

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Bound, Settings } from '../base/engine.ts';
-import { causeOf, messageOf } from '../base/errors.ts';
+import { causeOf, LakeskipError, messageOf } from '../base/errors.ts';
 import { reason } from '../base/reasons.ts';
 import type { QueryReport } from '../base/report.ts';
 import type { ViewReport } from '../base/view-report.ts';
@@ -8,6 +8,7 @@ import { mayScan, planStatement, type StatementPlan, unplanned } from './plan-st
 import { buildReport, publishReport } from './reports.ts';
 import type { Request } from './request.ts';
 import type { Runtime } from './runtime.ts';
+import { isAboutMissingFile, mayRunAgain } from './second-run.ts';
 import type { Session } from './session.ts';
 
 /** One statement and the way to hand some text to DuckDB in its place. */
@@ -19,8 +20,7 @@ export interface Execution<T> {
   send(sql: string): Promise<T>;
 }
 
-/** These come before a statement has done anything, or, for files, leave nothing of what it did. */
-const HARMLESS_FAILURE = /(Parser|Binder|Catalog|IO|HTTP) Error/;
+const MAY_START_SANDBOX = /enable_external_access|disabled_filesystems/i;
 
 /** Plans and runs the statements of one connection, one call at a time and in the order of the calls. */
 export class Runner {
@@ -45,7 +45,7 @@ export class Runner {
       this.#current = controller;
       const done = this.runtime.cache?.learner.busy();
       try {
-        return await work(controller.signal);
+        return await this.runtime.engine.pool.during(() => work(controller.signal));
       } finally {
         done?.();
         this.#current = undefined;
@@ -53,6 +53,11 @@ export class Runner {
     });
     this.#last = result.catch(() => undefined);
     return result;
+  }
+
+  /** The user has closed the connection, so a statement that is being planned has nowhere to run. */
+  abandon(): void {
+    this.#current?.abort(new LakeskipError('bad-input', 'the connection is closed'));
   }
 
   interrupt(): void {
@@ -74,7 +79,17 @@ export class Runner {
     );
   }
 
-  async execute<T extends object>({ sql, send, ...given }: Execution<T>, signal: AbortSignal): Promise<T> {
+  /** An interrupt aborts the user's transaction, also if it comes while the statement is still being planned. */
+  async execute<T extends object>(execution: Execution<T>, signal: AbortSignal): Promise<T> {
+    try {
+      return await this.#execute(execution, signal);
+    } catch (error) {
+      if (signal.aborted && error === signal.reason) await this.session.abortTransaction();
+      throw error;
+    }
+  }
+
+  async #execute<T extends object>({ sql, send, ...given }: Execution<T>, signal: AbortSignal): Promise<T> {
     const started = performance.now();
     const { runtime, session } = this;
     session.streaming = false;
@@ -90,6 +105,8 @@ export class Runner {
       [result, plan] = await this.#send(plain, plan, send, request);
     } finally {
       session.note(plain);
+      // Work in the background must not go on reading what the user has just forbidden.
+      if (MAY_START_SANDBOX.test(plain)) await runtime.engine.sandbox.check().catch(() => undefined);
     }
     session.streaming = mode === 'open';
     const now = performance.now();
@@ -144,7 +161,7 @@ export class Runner {
     send: (sql: string) => Promise<T>,
     { signal }: Request,
   ): Promise<[T, StatementPlan]> {
-    const { rewritten, isolation } = plan;
+    const { rewritten, isolation, effects = 'consuming' } = plan;
     if (rewritten === undefined) {
       signal.throwIfAborted();
       return [await send(sql), plan];
@@ -159,13 +176,14 @@ export class Runner {
       failure = error;
     }
     await isolation?.end('ROLLBACK');
-    if (signal.aborted || !(plan.isRepeatable || HARMLESS_FAILURE.test(messageOf(failure))))
-      throw withoutExcerpt(failure);
-    if (/(IO|HTTP) Error/.test(messageOf(failure))) this.runtime.lister.forget();
+    if (isAboutMissingFile(failure)) this.runtime.lister.forget();
+    if (signal.aborted || !mayRunAgain(effects, failure)) throw withoutExcerpt(failure);
     try {
       return [await send(sql), { ...unplanned(reason('lookup-failed', causeOf(failure))), timings: plan.timings }];
     } catch (error) {
-      throw /transaction is aborted/i.test(messageOf(error)) ? withoutExcerpt(failure) : error;
+      throw /^TransactionContext Error: Current transaction is aborted/.test(messageOf(error))
+        ? withoutExcerpt(failure)
+        : error;
     }
   }
 }

@@ -31,20 +31,36 @@ export interface Runtime extends Services, LookupCaches {
   /** These go when their listing does. */
   readonly lakes: WeakMap<Listing, Lru<string, Lake>>;
   readonly feedback: Lru<string, Feedback>;
+  /** One for each call of `db.indexes` that is pending. Closing the instance aborts them. */
+  readonly upkeep: Set<AbortController>;
+}
+
+export function servicesOn(engine: Engine, { indexDir, freshness }: Options): Services {
+  const stores = new Stores(engine);
+  return {
+    engine,
+    stores,
+    indexDir,
+    parser: new Parser(engine, PLAIN_PARSING),
+    lister: new Lister(engine, freshness),
+    catalogs: new Catalogs(stores, indexDir),
+    blobs: new Blobs(stores),
+  };
 }
 
 export function createRuntime(instance: DuckDBInstance, options: Options): Runtime {
   const engine = new Engine(instance);
-  const stores = new Stores(engine);
+  const services = servicesOn(engine, options);
+  const { stores, lister } = services;
+  const cache = options.cache ? new CoverageCache(options.cache, engine) : undefined;
+  engine.sandbox.onStart = () => {
+    lister.forget();
+    cache?.learner.stop();
+  };
   return {
+    ...services,
     options,
-    engine,
-    stores,
-    indexDir: options.indexDir,
-    parser: new Parser(engine, PLAIN_PARSING),
-    lister: new Lister(engine, options.freshness),
-    catalogs: new Catalogs(stores, options.indexDir),
-    blobs: new Blobs(stores),
+    upkeep: new Set(),
     hotParts: new HotParts(),
     roots: new Lru(ROOT_BYTES),
     copiedValues: new Lru(COPIED_VALUE_BYTES),
@@ -55,7 +71,7 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
       viewDir: options.viewDir,
       executor: options.viewEngine && sparkExecutor(options.viewEngine),
     }),
-    cache: options.cache ? new CoverageCache(options.cache, stores) : undefined,
+    cache,
     lakes: new WeakMap(),
     feedback: new Lru(64),
   };

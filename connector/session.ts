@@ -87,6 +87,11 @@ export class Session {
     }
   }
 
+  /** Leaves a transaction of the user's as a failed statement would. Outside one, this changes nothing. */
+  async abortTransaction(): Promise<void> {
+    await this.connection.run("SELECT system.main.error('Interrupted!')").catch(() => undefined);
+  }
+
   noteNewFunction(): void {
     this.#shared.functionsVersion++;
   }

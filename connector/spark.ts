@@ -3,6 +3,7 @@ import { LakeskipError } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import { unlessRefused } from '../base/reasons.ts';
 import type { QueryReport } from '../base/report.ts';
+import { refuseSparkInSandbox } from '../lake/reach.ts';
 import { hasBinaryStrings } from '../lake/settings.ts';
 import { SparkApplication, type SparkRead } from '../spark/application.ts';
 import { type SparkOptions, sparkSchema } from '../spark/options.ts';
@@ -19,7 +20,7 @@ import { embeddedQuery } from '../sql/statements.ts';
 import { tokenize } from '../sql/tokens.ts';
 import type { LakeConnection } from './connection.ts';
 import { parseOptions } from './options.ts';
-import { inspectStatement } from './tight.ts';
+import { inspectStatement, withEngine } from './tight.ts';
 
 export type { EngineOption, SparkOptions } from '../spark/options.ts';
 
@@ -43,7 +44,7 @@ export async function sparkCoverage(connection: LakeConnection, sql: string): Pr
   if (!isAlone || !site || query?.kind !== 'select' || query.from !== site.ref || site.ref.columnAliases.length > 0) {
     throw new LakeskipError('bad-input', 'a query for Spark must be one SELECT that reads one lake, named in its FROM');
   }
-  const { opened, refusals, catalog, snapshot, request } = inspected;
+  const { opened, refusals, catalog, snapshot } = inspected;
   const lake = opened[0]?.lake;
   if (!lake) {
     const why = refusals.get(site);
@@ -74,7 +75,9 @@ export async function sparkCoverage(connection: LakeConnection, sql: string): Pr
   const [scan] = report.scans;
   const { paths } = lake.listing;
   const kept = scan?.totalFiles ? scan.files : paths;
-  const read = await sparkRead(lake, kept, (column) => mayRead(site, column), request.runtime.engine);
+  const read = await withEngine(connection, (engine) =>
+    sparkRead(lake, kept, (column) => mayRead(site, column), engine),
+  );
   return { ...read, sql: sparkStatement(site), totalFiles: scan?.totalFiles || paths.length, report };
 }
 
@@ -86,6 +89,7 @@ export async function runOnSpark(
 ): Promise<DuckDBMaterializedResult> {
   if (!Array.isArray(coverage?.paths))
     throw new LakeskipError('bad-input', 'runOnSpark takes what sparkCoverage returns');
+  await withEngine(connection, refuseSparkInSandbox);
   return SparkApplication.during(parseOptions(sparkSchema, options), signal, (spark) =>
     runStatement(spark, coverage, connection),
   );

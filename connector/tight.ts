@@ -1,6 +1,6 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import type { Bound } from '../base/engine.ts';
-import { at } from '../base/errors.ts';
+import type { Bound, Engine } from '../base/engine.ts';
+import { at, LakeskipError } from '../base/errors.ts';
 import { pathList } from '../base/quote.ts';
 import { unlessRefused } from '../base/reasons.ts';
 import { refuseExpression } from '../sql/cnf.ts';
@@ -10,6 +10,19 @@ import { embeddedQuery } from '../sql/statements.ts';
 import { type Analysed, analyse, type Found, findScans } from './analyse.ts';
 import { runnerOf } from './connection.ts';
 import { parametersOf, type Request, type Types, type Values } from './request.ts';
+import type { Runner } from './runner.ts';
+
+function requireRunner(connection: DuckDBConnection): Runner {
+  const runner = runnerOf(connection);
+  if (!runner) throw new LakeskipError('bad-input', 'expected a connection of an instance that `wrap` returned');
+  return runner;
+}
+
+/** Runs a call of the user's that needs private connections, but not the user's own. */
+export function withEngine<T>(connection: DuckDBConnection, work: (engine: Engine) => Promise<T>): Promise<T> {
+  const { engine } = requireRunner(connection).runtime;
+  return engine.pool.during(() => work(engine));
+}
 
 /** Analyses all scans of a statement, indexed or not, without any lookup. Throws a `Refusal` if it is not understood. */
 export function inspectStatement(
@@ -18,8 +31,7 @@ export function inspectStatement(
   values?: Values,
   types?: Types,
 ): Promise<Found & Analysed & { request: Request }> {
-  const runner = runnerOf(connection);
-  if (!runner) throw new TypeError('the connection is not wrapped');
+  const runner = requireRunner(connection);
   const { runtime, session } = runner;
   return runner.enqueue(async (signal) => {
     const request: Request = {
@@ -30,6 +42,7 @@ export function inspectStatement(
       signal,
       startedAt: performance.now(),
     };
+    await runtime.engine.sandbox.check();
     const { sql: plain } = await runner.translate(sql, false, signal);
     const { start, end } = embeddedQuery(plain);
     const found = await findScans(plain.slice(start, end), await session.snapshot(), request, false);
@@ -41,7 +54,7 @@ export function inspectStatement(
 export async function tightCoverage(connection: DuckDBConnection, sql: string): Promise<(string[] | undefined)[]> {
   const inspected = await inspectStatement(connection, sql).catch(unlessRefused);
   if (!inspected) return [];
-  const { statement, opened, uses, predicates, catalog, snapshot, request } = inspected;
+  const { statement, opened, uses, predicates, catalog, snapshot } = inspected;
   const coverages: (string[] | undefined)[] = [];
   for (const site of statement.sites) {
     const lake = opened.find((scan) => scan.site === site)?.lake;
@@ -61,7 +74,9 @@ export async function tightCoverage(connection: DuckDBConnection, sql: string): 
       lake &&
       `SELECT file_index FROM ${readerSql(lake.reader, pathList(lake.listing.paths), lake.reader.layout)} GROUP BY 1 HAVING bool_or(${tests.join(' OR ') || 'false'}) ORDER BY 1 ASC`;
     const rows = query
-      ? await request.runtime.engine.rows(query, parameters, { settings: snapshot.mirror }).catch(() => undefined)
+      ? await withEngine(connection, (engine) => engine.rows(query, parameters, { settings: snapshot.mirror })).catch(
+          () => undefined,
+        )
       : undefined;
     coverages.push(lake && rows?.map(([index]) => at(lake.listing.paths, Number(index))));
   }

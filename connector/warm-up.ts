@@ -10,10 +10,11 @@ import type { Request } from './request.ts';
  * files of what looks like its first local lake. That only fills caches, so a wrong guess or a failure does no harm.
  */
 export async function warmUp(query: string, { runtime, session, startedAt }: Request): Promise<void> {
-  const { catalogs, lister, parser } = runtime;
+  const { catalogs, lister, parser, engine } = runtime;
   const fill = async (): Promise<void> => {
     const glob = tokenize(query).find(({ kind, value }) => kind === 'string' && formatOfPath(value))?.value;
     const patterns = glob && isListable(glob) && !isRemote(glob) ? parsePatterns([glob]) : [];
+    if (await engine.sandbox.isActive()) return;
     if ((await catalogs.find(patterns)).length === 0) return;
     await Promise.all([lister.list(patterns, false, startedAt), Bitmaps.during(async () => undefined)]);
   };

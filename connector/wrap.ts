@@ -1,5 +1,6 @@
 import { DuckDBInstance, version } from '@duckdb/node-api';
 import { LakeskipError } from '../base/errors.ts';
+import { closedError } from '../base/pool.ts';
 import { type LakeConnection, WrappedConnection } from './connection.ts';
 import { type Indexes, indexesOf } from './indexes.ts';
 import { parseWrapOptions, type WrapOptions } from './options.ts';
@@ -27,7 +28,8 @@ class WrappedInstance extends DuckDBInstance implements LakeInstance {
     this.#inner = inner;
     this.#runtime = createRuntime(inner, parseWrapOptions(options));
     this.indexes = indexesOf(this.#runtime);
-    this.cache = { settle: async () => this.#runtime.cache?.learner.settle() };
+    const { cache, engine } = this.#runtime;
+    this.cache = { settle: () => engine.pool.during(async () => cache?.settle()) };
   }
 
   override async connect(): Promise<LakeConnection> {
@@ -35,16 +37,19 @@ class WrappedInstance extends DuckDBInstance implements LakeInstance {
   }
 
   override closeSync(): void {
-    this.#runtime.cache?.learner.stop();
-    this.#runtime.engine.pool.close();
-    this.#runtime.blobs.close();
+    const { cache, upkeep, engine, blobs } = this.#runtime;
+    cache?.learner.stop();
+    for (const call of upkeep) call.abort(closedError());
+    engine.pool.close();
+    blobs.close();
     this.#inner.closeSync();
+    engine.pool.requireReleased();
   }
 }
 
 /** Wraps an instance. The argument stays usable as it was, and none of DuckDB's settings change. */
 export function wrap(instance: DuckDBInstance, options?: WrapOptions): LakeInstance {
-  if (typeof instance?.connect !== 'function') {
+  if (typeof instance?.connect !== 'function' || !Reflect.get(instance, 'db')) {
     throw new LakeskipError('bad-input', 'wrap takes a DuckDBInstance, as in wrap(await DuckDBInstance.create())');
   }
   // Every release of the driver is a prerelease, which no range in package.json can express.

@@ -6,6 +6,7 @@ import { joinPath, relativeTo } from '../lake/pattern.ts';
 import { describe } from '../lake/reading.ts';
 import { uniqueName } from '../lake/sealed.ts';
 import { readSettings } from '../lake/settings.ts';
+import { byKeys } from '../lake/side-read.ts';
 import { folderOf, parseSource, type Source } from '../lake/source.ts';
 import { loadFunctions } from '../sql/functions.ts';
 import { optionsSql } from '../sql/reader.ts';
@@ -132,7 +133,12 @@ export async function openSource(
     functions: () => engine.borrow(loadFunctions),
     describe: (query: string) => engine.borrow((connection) => describe(connection, query)),
   };
-  return { lake, settings, startedAs, resolve: (column) => resolveTarget(column, lake, context) };
+  return {
+    lake: { ...lake, listing: byKeys(listing) },
+    settings,
+    startedAs,
+    resolve: (column) => resolveTarget(column, lake, context),
+  };
 }
 
 /** A definition's columns, less those that the lake no longer has. */

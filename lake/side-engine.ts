@@ -1,5 +1,5 @@
 import { DuckDBInstance, DuckDBListValue } from '@duckdb/node-api';
-import { Engine, rowsOf, type Settings } from '../base/engine.ts';
+import { currentSettings, Engine, rowsOf, type Settings } from '../base/engine.ts';
 import { LakeskipError } from '../base/errors.ts';
 import { quoteName, quoteText } from '../base/quote.ts';
 import { scratchParent, scratchPath } from './scratch.ts';
@@ -27,7 +27,6 @@ const RESOURCES = [
   'max_temp_directory_size',
   'autoinstall_known_extensions',
   'autoload_known_extensions',
-  'allow_community_extensions',
   'extension_directory',
 ];
 /** These add only remote file systems, which a detached instance does not use. */
@@ -53,16 +52,20 @@ async function allSettings(user: Engine): Promise<Map<string, string>> {
   return settings;
 }
 
-/** Throws if the user's instance may reach no local folder in which to spill. */
 export async function blueprintOf(user: Engine): Promise<Blueprint> {
   const all = await allSettings(user);
   const isSandboxed = await user.sandbox.check();
+  // Under `disabled_filesystems`, even what the settings list as allowed is out of reach.
+  const reachable = async (list: unknown, suffix: string): Promise<string[]> => {
+    const paths = list instanceof DuckDBListValue ? list.items.map(String) : [];
+    const verdicts = await Promise.all(paths.map((path) => !isRemote(path) && user.sandbox.allows(path + suffix)));
+    return paths.filter((_, index) => verdicts[index]);
+  };
   return user.borrow(async (connection) => {
     const [[directories, paths] = []] = await rowsOf(
       connection,
       "SELECT current_setting('allowed_directories'), current_setting('allowed_paths')",
     );
-    const texts = (list: unknown): string[] => (list instanceof DuckDBListValue ? list.items.map(String) : []);
     // Listing the extensions reads their folder, which a sandbox forbids.
     const extensions = isSandboxed
       ? []
@@ -74,7 +77,9 @@ export async function blueprintOf(user: Engine): Promise<Blueprint> {
     return {
       settings: { ...(await readSettings(connection)), ...Object.fromEntries(resources) },
       extensions: extensions.map(String).filter((name) => !FILE_SYSTEM_EXTENSIONS.includes(name)),
-      allowed: isSandboxed ? { directories: texts(directories), paths: texts(paths) } : undefined,
+      allowed: isSandboxed
+        ? { directories: await reachable(directories, 'file'), paths: await reachable(paths, '') }
+        : undefined,
       spillParent: all.get('temp_directory') ? await scratchParent(connection).catch(() => undefined) : undefined,
     };
   });
@@ -98,7 +103,7 @@ export async function openDetached({ settings, extensions, allowed, spillParent 
     await engine.scratch(async (connection) => {
       const set = (name: string, sql: string): Promise<unknown> =>
         connection.run(`SET GLOBAL ${quoteName(name)} = ${sql}`);
-      const defaults = await readSettings(connection);
+      const defaults = await currentSettings(connection, Object.keys(settings));
       for (const [name, value] of Object.entries(settings))
         if (value !== defaults[name]) await set(name, quoteText(value));
       for (const name of extensions) await connection.run(`LOAD ${quoteName(name)}`);

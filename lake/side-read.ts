@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { giveWay, isTurnOver } from '../base/turns.ts';
+import type { Reader } from '../sql/reader.ts';
 import { clockResolution, type LakeFile, type Listing, unsettledFor } from './listing.ts';
 import { isUnchanged } from './recheck.ts';
 import { isRemote, sameIdentity } from './store.ts';
@@ -26,15 +27,23 @@ export async function readOnTheSide<T>(
   relist: Relist,
   work: (paths: string[]) => Promise<T>,
 ): Promise<T | undefined> {
-  const [outcome] = await Promise.allSettled([work(sidePaths(files))]);
+  const [outcome] = await Promise.allSettled([work(files.map(({ key }) => key))]);
   if ((await changedFiles(files, relist)).size > 0) return undefined;
   if (outcome.status === 'rejected') throw outcome.reason;
   return outcome.value;
 }
 
-/** The paths by which to read these files, for a caller that checks `changedFiles` itself. */
-export function sidePaths(files: readonly LakeFile[]): string[] {
-  return files.map(({ key }) => key);
+/** The listing with each file under its key, for a long job that asks `changedFiles` before it stores anything. */
+export function byKeys(listing: Listing): Listing {
+  if (listing.files.every(({ path, key }) => path === key)) return listing;
+  const files = listing.files.map((file) => ({ ...file, path: file.key }));
+  return { ...listing, files, paths: files.map(({ path }) => path) };
+}
+
+/** The reader without its columns from paths, which a key may spell differently from the user's glob. */
+export function withoutLayout(reader: Reader): Reader {
+  const { union_by_name: united } = reader.layout;
+  return { ...reader, layout: { hive_partitioning: 'false', ...(united ? { union_by_name: united } : {}) } };
 }
 
 /** Those that are no longer as they were listed. */

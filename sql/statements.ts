@@ -42,13 +42,13 @@ export function splitStatements(sql: string): string[] {
 const QUERY_WORDS = ['select', 'from', 'with', 'values', 'table', 'pivot', 'unpivot', 'describe', 'summarize'];
 
 export interface EmbeddedQuery extends Span {
-  /** The statement is the query itself, or explains it, so running it again is harmless. */
-  readonly readOnly: boolean;
+  /** Where the query's rows go: to the caller, into a table, or with COPY into files. */
+  readonly target: 'caller' | 'table' | 'files';
 }
 
 /** The query that a statement runs now. Throws a `Refusal` if there is none, or if the statement stores it. */
 export function embeddedQuery(sql: string): EmbeddedQuery {
-  if (/^\s*(select|from)\b[^;]*$/i.test(sql)) return { start: 0, end: sql.length, readOnly: true };
+  if (/^\s*(select|from)\b[^;]*$/i.test(sql)) return { start: 0, end: sql.length, target: 'caller' };
   const all = tokenize(sql);
   const tokens = all.slice(0, all.findLastIndex((token) => !isSymbol(token, ';')) + 1);
   const first = afterExplain(tokens);
@@ -58,7 +58,7 @@ export function embeddedQuery(sql: string): EmbeddedQuery {
   const [start, end] = [tokens[from]?.start, tokens[to - 1]?.end];
   if (start === undefined || end === undefined || !startsQuery(tokens, from))
     throw new Refusal('unsupported-statement');
-  return { start, end, readOnly };
+  return { start, end, target: readOnly ? 'caller' : isWord(tokens[first], 'copy') ? 'files' : 'table' };
 }
 
 function startsQuery(tokens: readonly Token[], index: number): boolean {

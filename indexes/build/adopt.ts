@@ -1,13 +1,14 @@
 import type { LakeFile } from '../../lake/listing.ts';
 import type { Pattern } from '../../lake/pattern.ts';
 import { digestOf, sampleSize } from '../../lake/reading.ts';
+import { settle } from '../../lake/side-read.ts';
 import { type Identity, sameIdentity } from '../../lake/store.ts';
 import { identityOf, positionsOf } from '../lookup/assignment.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { contentChecksums } from './facts.ts';
 import type { Job } from './job.ts';
 import { successorOf } from './merge.ts';
-import { publishSegment, settle, unchanged } from './segments.ts';
+import { publishSegment, unchanged } from './segments.ts';
 
 interface Candidate {
   readonly segment: Segment;
@@ -36,7 +37,7 @@ export async function adoptFiles(
   if (candidates.length === 0) return false;
   await settle(
     candidates.map(({ file }) => file),
-    job,
+    job.signal,
   );
   const checksums = await contentChecksums(
     candidates.map(({ file }) => file),

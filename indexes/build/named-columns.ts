@@ -1,9 +1,9 @@
 import { causeOf } from '../../base/errors.ts';
 import { namedColumns, physicalScan } from '../../lake/reading.ts';
+import { settle } from '../../lake/side-read.ts';
 import { samplesAll } from '../../sql/reader.ts';
 import type { Lake } from '../lookup/lake.ts';
 import type { Services } from './job.ts';
-import { settle } from './segments.ts';
 
 /**
  * JSON of which DuckDB samples every file is indexed and skipped with its columns named instead. That must give the same
@@ -18,7 +18,7 @@ export async function whyUnnamable(
   if (!samplesAll(reader) || stale.length < listing.files.length) return undefined;
   // Given one column, DuckDB still samples, to tell whether it is a key of each line or the line itself.
   if (physical.length === 1) return 'nothing was indexed. JSON with one column cannot be read without its sample.';
-  await settle(listing.files, { signal });
+  await settle(listing.files, signal);
   const contentOf = async (options: Record<string, string>): Promise<string> => {
     const scan = physicalScan(reader, listing.paths, { ...options, filename: "'__lakeskip_path'" });
     // As text, because an empty list or a struct of NULLs has the hash of NULL.

@@ -1,12 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
-import { clockResolution, type LakeFile, unsettledFor } from '../../lake/listing.ts';
-import { statEntry } from '../../lake/local-store.ts';
+import type { LakeFile, Listing } from '../../lake/listing.ts';
 import { type Pattern, relativeTo } from '../../lake/pattern.ts';
 import { ENGINE, readingOf, sampleSize, typesEachFile } from '../../lake/reading.ts';
 import { uniqueName } from '../../lake/sealed.ts';
-import { isRemote, sameIdentity } from '../../lake/store.ts';
+import { changedFiles, settle } from '../../lake/side-read.ts';
 import { type Descriptor, MAX_SEGMENT_ROWS } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
 import { lakeTypesOf, planBatches } from './batches.ts';
@@ -14,8 +12,6 @@ import { contentChecksums, readAlike, sampleFacts } from './facts.ts';
 import { blameFile, inspectFiles } from './inspect.ts';
 import type { Batch, InspectedFile, Job } from './job.ts';
 
-/** S3 stamps objects in whole seconds. */
-const REMOTE_TICK = 1_050;
 const INSPECTED_AT_ONCE = 2_000;
 /** The share of a build's progress that goes to reading footers. */
 const INSPECTION_SHARE = 0.1;
@@ -32,7 +28,7 @@ export async function buildSegments(
   if (total === 0) return;
   await settle(
     positions.map((position) => at(lake.listing.files, position)),
-    job,
+    signal,
   );
 
   const inspected: InspectedFile[] = [];
@@ -73,18 +69,6 @@ export async function buildSegments(
   );
   if (errors.length > 0) throw errors[0];
   job.progress({ phase: 'index', done: total, total });
-}
-
-/**
- * A write within the same tick of a file's clock would not change its identity, so that tick must be over before the
- * file is read. A store's clock may differ from ours, so there a whole tick is waited, however old the file looks.
- */
-export async function settle(files: readonly LakeFile[], { signal }: Pick<Job, 'signal'>): Promise<void> {
-  const now = Date.now();
-  const waitFor = (file: LakeFile): number =>
-    isRemote(file.path) ? Math.min(REMOTE_TICK, clockResolution(file)) : unsettledFor(file, now);
-  const wait = files.reduce((longest, file) => Math.max(longest, waitFor(file)), 0);
-  if (wait > 0) await sleep(wait, undefined, { signal }).catch(() => signal?.throwIfAborted());
 }
 
 /** Files that change while they are read are left out, and the rest is built again. */
@@ -133,16 +117,10 @@ export async function unchanged<T extends { readonly file: LakeFile }>(
   patterns: readonly Pattern[],
   { lake, lister }: Job,
 ): Promise<T[]> {
-  const remote = items.some(({ file }) => isRemote(file.path))
-    ? (await lister.list(patterns, true)).listing
-    : undefined;
-  const listed = new Map(remote?.files.map((file) => [file.path, file]));
-  const isIntact = (file: LakeFile): boolean => {
-    const now = isRemote(file.path) ? listed.get(file.path) : statEntry(file.path);
-    return now !== undefined && sameIdentity(now, file);
-  };
   const sample = typesEachFile(lake.reader) ? [] : lake.listing.files.slice(0, sampleSize(lake.reader));
-  return sample.every(isIntact) ? items.filter(({ file }) => isIntact(file)) : [];
+  const relist = async (): Promise<Listing> => (await lister.list(patterns, true)).listing;
+  const changed = await changedFiles([...sample, ...items.map(({ file }) => file)], relist);
+  return sample.some((file) => changed.has(file)) ? [] : items.filter(({ file }) => !changed.has(file));
 }
 
 async function buildOne(

@@ -3,6 +3,7 @@ import { at, LakeskipError } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Pattern } from '../../lake/pattern.ts';
 import { ENGINE } from '../../lake/reading.ts';
+import { withoutLayout } from '../../lake/side-read.ts';
 import { holdsValues, positionsOf } from '../lookup/assignment.ts';
 import { type Lake, openLake } from '../lookup/lake.ts';
 import { documentPath, type Segment } from '../storage/catalog.ts';
@@ -112,8 +113,9 @@ export async function lakeOf(
   segments: readonly Segment[],
   { lake, engine, settings, signal }: Pick<Job, 'lake' | 'engine' | 'settings' | 'signal'>,
 ): Promise<Lake> {
+  // Upkeep reads files by their resolved paths, whose folders need not name the partitions that the user's glob does.
   const open = (some: readonly Segment[]): Promise<Lake> =>
-    openLake(lake.listing, lake.reader, some, { engine, settings, lease: { signal } });
+    openLake(lake.listing, withoutLayout(lake.reader), some, { engine, settings, lease: { signal } });
   const opened = await open(segments);
   const holds = (segment: Segment): boolean =>
     opened.datesAgree(segment) ||

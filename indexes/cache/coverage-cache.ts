@@ -1,25 +1,23 @@
-import { groupBy, sum } from '../../base/collections.ts';
-import type { Bound } from '../../base/engine.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { groupBy } from '../../base/collections.ts';
+import type { Engine } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
-import { pathList } from '../../base/quote.ts';
+import { absolutePath } from '../../lake/pattern.ts';
 import { checksum, seal, unseal } from '../../lake/sealed.ts';
-import type { Stores } from '../../lake/stores.ts';
+import { readSettings } from '../../lake/settings.ts';
+import { blueprintOf } from '../../lake/side-engine.ts';
+import { isRemote } from '../../lake/store.ts';
+import { Stores } from '../../lake/stores.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
-import type { Expr } from '../../sql/ast.ts';
 import type { Clause } from '../../sql/cnf.ts';
-import { columnsOf } from '../../sql/data-type.ts';
-import { fieldsOf } from '../../sql/expr.ts';
-import { fingerprint, toSql } from '../../sql/print.ts';
-import { readerSql } from '../../sql/reader.ts';
+import { fingerprint } from '../../sql/print.ts';
 import type { KeySet } from '../keys/key-set.ts';
-import { typeAt } from '../lookup/assignment.ts';
 import type { LookupContext } from '../lookup/context.ts';
-import { fileListFor } from '../lookup/file-list.ts';
 import type { Lake } from '../lookup/lake.ts';
 import { knownFiles } from '../lookup/partitions.ts';
 import { FORMAT_VERSION } from '../storage/format.ts';
-import { Learner, type Study } from './learner.ts';
+import { Learner, type Task } from './learner.ts';
 import {
   bytesOf,
   clauseDigest,
@@ -33,6 +31,7 @@ import {
   soleField,
 } from './lesson.ts';
 import { SavingsCache } from './savings.ts';
+import { Study } from './study.ts';
 
 export interface CacheOptions {
   readonly maxBytes: number;
@@ -44,34 +43,33 @@ export interface CacheOptions {
 const MIN_USES = 1.5;
 /** A scan that is expected to take less than this is not worth any background work. */
 const WORTHWHILE_MS = 15;
-const STEP_MS = 15;
-/** A conjunction is kept only if it spares at least this share of the files that the indexes leave. */
-const NASTY_SHARE = 0.5;
-const FILES_BEFORE_VERDICT = 48;
 
 /**
  * E3's adaptive cache: for conjunctions that recur, the files that really hold no match. It learns from scans of its
  * own, never from the user's, so a LIMIT, a sample or an abandoned stream cannot teach it anything false.
  */
 export class CoverageCache {
-  readonly learner = new Learner();
+  readonly learner: Learner;
   readonly #lessons: SavingsCache<Lesson>;
   /** Conjunctions that were studied on these segments already, whatever came of it. */
   readonly #studied = new Lru<string, true>(10_000);
   readonly #stores: Stores;
   readonly #persist: string | undefined;
   #loaded: Promise<void> | undefined;
+  #isUnsaved = false;
 
-  constructor({ maxBytes, persist }: CacheOptions, stores: Stores) {
+  constructor({ maxBytes, persist }: CacheOptions, engine: Engine) {
+    this.learner = new Learner(engine);
     this.#lessons = new SavingsCache(maxBytes);
-    this.#stores = stores;
-    this.#persist = persist;
+    this.#stores = new Stores(engine);
+    this.#persist = persist && absolutePath(persist);
   }
 
   /** A plan from every lesson whose conjunction contains this one. */
   async offer(clauses: readonly Clause[], lake: Lake, context: LookupContext): Promise<CoveragePlan | undefined> {
     this.#loaded ??= this.#load();
     await this.#loaded;
+    await this.#save(this.#stores);
     const all = this.#lessons.entries();
     const scope = all.length > 0 ? scopeOf(lake, context) : '';
     const known = all.filter(
@@ -105,75 +103,48 @@ export class CoverageCache {
   }
 
   /** Notes that these clauses left these files, which take `cost` milliseconds to scan. */
-  observe(
+  async observe(
     clauses: readonly Clause[],
     lake: Lake,
     kept: () => readonly number[],
     cost: number,
     context: LookupContext,
-  ): void {
+  ): Promise<void> {
     const own = clauses.filter((clause) => isLearnable(clause, lake));
     if (own.length === 0 || lake.columns.some(({ name }) => /^file_index$/i.test(name))) return;
     const scope = scopeOf(lake, context);
     const key = keyOf(scope, own.map(clauseDigest));
     const attempt = checksum(key + lake.groups.map(({ segment, files }) => `${segment?.id} ${segment && files}`));
     if (this.#lessons.touch(key) < MIN_USES || this.#studied.has(attempt) || this.learner.has(key)) return;
-    const study = this.#study(own, { key, scope, isWhole: own.length === clauses.length }, lake, kept(), context);
-    const once: Study = () => {
+
+    // Whatever needs the user's instance is asked now, while the statement is still pending.
+    const { engine, lease, relist } = context;
+    if (!isDeepStrictEqual(await engine.borrow(readSettings, lease), context.settings)) return;
+    const described = await Promise.all(own.map((clause) => describeClause(clause, context)));
+    const paths = lake.listing.paths.filter((path, position) => position === 0 || isRemote(path));
+    const blueprint = cost >= WORTHWHILE_MS && !paths.some(isRemote) ? await blueprintOf(engine) : undefined;
+    const explainsAll = own.length === clauses.length;
+    const study = new Study({ clauses: own, lake, relist, settings: lease.settings, kept: kept(), explainsAll });
+    const step: Task['step'] = async (side, signal) => {
       this.#studied.set(attempt, true);
-      return study();
-    };
-    this.learner.add(key, once, cost >= WORTHWHILE_MS);
-  }
-
-  #study(
-    clauses: readonly Clause[],
-    { key, scope, isWhole }: { key: string; scope: string; isWhole: boolean },
-    lake: Lake,
-    kept: readonly number[],
-    context: LookupContext,
-  ): Study {
-    const fields = clauses.flat().flatMap(fieldsOf);
-    // Where DuckDB casts a file's column, what matches can depend on how the filter is written.
-    const isTypedAlike = lake.groups.map(
-      ({ segment }) =>
-        segment?.schemas.every(({ columns }) =>
-          fields.every(({ path, type }) => (typeAt(columnsOf(columns), path) as { sql?: string }).sql === type.sql),
-        ) && lake.datesAgree(segment),
-    );
-    const waiting = kept.filter((position) => isTypedAlike[at(lake.groupOf, position)]);
-    const costOf = (position: number): number =>
-      at(lake.groups, at(lake.groupOf, position)).openCost + at(lake.groups, at(lake.groupOf, position)).readCost;
-    const matching = new Set<number>();
-    let done = 0;
-    return async () => {
-      const step = waiting.slice(done, done + Math.ceil(STEP_MS / costOf(waiting[done] ?? 0)));
-      for (const position of step.length > 0 ? await filesWithMatch(clauses, step, lake, context) : [])
-        matching.add(position);
-      done += step.length;
-      const isNasty = matching.size <= (1 - NASTY_SHARE) * done;
-      if (done < waiting.length) return isNasty || done < FILES_BEFORE_VERDICT;
-      if (!isNasty || done === 0) return false;
-
-      // What the indexes ruled out is empty too, unless a clause on the path did that.
-      const empty = (isWhole ? [...lake.listing.files.keys()] : waiting).filter(
-        (position) => isTypedAlike[at(lake.groupOf, position)] && !matching.has(position),
-      );
-      const lesson: Lesson = {
-        scope,
-        clauses: await Promise.all(
-          clauses.map((clause) => describeClause(clause, { ...context, lease: { settings: context.lease.settings } })),
-        ),
-        empty: bitsOf(empty, lake, this.#lessons.get(key)),
-        savings: Math.max(
-          this.#lessons.get(key)?.savings ?? 0,
-          sum(waiting, (position) => (matching.has(position) ? 0 : costOf(position))),
-        ),
-      };
-      this.#lessons.set(key, lesson, bytesOf(lesson), lesson.savings);
-      await this.#save();
+      const finding = await study.step(side, signal);
+      if (typeof finding === 'string') return finding === 'unfinished';
+      const earlier = this.#lessons.get(key);
+      const savings = Math.max(earlier?.savings ?? 0, finding.savings);
+      const lesson = { scope, clauses: described, empty: bitsOf(finding.empty, lake, earlier), savings };
+      this.#lessons.set(key, lesson, bytesOf(lesson), savings);
+      this.#isUnsaved = true;
+      // Only the user's instance reaches a remote file, so that one is written during the user's next call.
+      if (!isRemote(this.#persist ?? '')) await this.#save(new Stores(side));
       return false;
     };
+    this.learner.add(key, { step, paths, blueprint });
+  }
+
+  /** Learns and stores all that is waiting, as part of a call of the user's. */
+  async settle(): Promise<void> {
+    await this.learner.settle();
+    await this.#save(this.#stores);
   }
 
   /** A missing or damaged file only means starting anew. */
@@ -195,10 +166,15 @@ export class CoverageCache {
     }
   }
 
-  async #save(): Promise<void> {
-    if (!this.#persist) return;
+  /** A file that cannot be written costs only speed, in a later process. */
+  async #save(stores: Stores): Promise<void> {
+    if (!this.#persist || !this.#isUnsaved) return;
+    this.#isUnsaved = false;
     const stored = lessonsSchema.encode(this.#lessons.entries().map(([, lesson]) => lesson));
-    await this.#stores.of(this.#persist).write(this.#persist, seal('cache', FORMAT_VERSION, stored));
+    await stores
+      .of(this.#persist)
+      .write(this.#persist, seal('cache', FORMAT_VERSION, stored))
+      .catch(() => undefined);
   }
 }
 
@@ -220,26 +196,4 @@ function bitsOf(
     bytes[file >> 3] = (bytes[file >> 3] ?? 0) | (1 << (file & 7));
   }
   return new Map(groups.flatMap(({ segment }, group) => (segment ? [[segment.id, at(bits, group)] as const] : [])));
-}
-
-async function filesWithMatch(
-  clauses: readonly Clause[],
-  wanted: readonly number[],
-  lake: Lake,
-  { engine, lease }: LookupContext,
-): Promise<number[]> {
-  const { positions, options } = fileListFor(lake, wanted);
-  const scan = readerSql(lake.reader, pathList(positions.map((position) => at(lake.listing.paths, position))), {
-    ...lake.reader.layout,
-    ...options,
-  });
-  const parameters: Bound[] = [];
-  const test = toSql(
-    { kind: 'op', op: 'and', args: clauses.map((clause): Expr => ({ kind: 'op', op: 'or', args: clause })) },
-    parameters,
-  );
-  const rows = await engine.rows(`SELECT DISTINCT file_index FROM ${scan} WHERE ${test}`, parameters, {
-    settings: lease.settings,
-  });
-  return rows.map(([index]) => at(positions, Number(index))).filter((position) => wanted.includes(position));
 }

@@ -3,6 +3,7 @@ import { sum } from '../../base/collections.ts';
 import type { Bound } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
+import { readOnTheSide } from '../../lake/side-read.ts';
 import { type Coverage, type Covered, forEachFile, intersect } from '../../planner/coverage.ts';
 import type { Expr } from '../../sql/ast.ts';
 import { op } from '../../sql/expr.ts';
@@ -137,20 +138,13 @@ function probe(
   { lake, filters, context }: TopKSearch,
 ): Promise<Key | undefined> {
   const { positions, options } = fileListFor(lake, wanted);
-  const scan = readerSql(lake.reader, pathList(positions.map((position) => at(lake.listing.paths, position))), {
-    ...lake.reader.layout,
-    ...options,
-  });
+  const files = positions.map((position) => at(lake.listing.files, position));
+  // A filter may be on a column that comes from the path, so the files are named as the user's statement names them.
+  const scan = readerSql(lake.reader, pathList(files.map(({ path }) => path)), { ...lake.reader.layout, ...options });
   const parameters: Bound[] = [];
   const values = `SELECT ${toSql(expr, parameters)} AS x FROM ${scan} WHERE ${toSql(op('and', ...filters), parameters)}`;
-  return nthKey(
-    `SELECT ${index.subject.codec.encode('x')} AS v FROM (${values})`,
-    parameters,
-    count,
-    descending,
-    index,
-    context,
-  );
+  const keys = `SELECT ${index.subject.codec.encode('x')} AS v FROM (${values})`;
+  return readOnTheSide(files, context.relist, () => nthKey(keys, parameters, count, descending, index, context));
 }
 
 async function nthKey(

@@ -1,0 +1,53 @@
+import { setMaxListeners } from 'node:events';
+import type { Engine } from '../base/engine.ts';
+import { causeOf, LakeskipError } from '../base/errors.ts';
+import type { Services } from '../indexes/build/job.ts';
+import { onSideEngine } from '../lake/side-engine.ts';
+import { type Runtime, servicesOn } from './runtime.ts';
+
+/**
+ * Runs one call of `db.indexes`. It has no connection of the user's, so the user may close the database while it runs.
+ * That aborts it. Every failure is a `LakeskipError`, apart from the reason of the caller's own signal.
+ */
+export async function runUpkeep<T>(
+  source: string,
+  given: AbortSignal | undefined,
+  runtime: Runtime,
+  work: (services: Services, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  if (typeof source !== 'string' || source.trim() === '' || source.includes('\0'))
+    throw new LakeskipError('bad-input', 'a source must be a glob, a folder or a reader call, with no NUL character');
+  const { engine: user, options, upkeep } = runtime;
+  const closing = new AbortController();
+  const signal = given ? AbortSignal.any([given, closing.signal]) : closing.signal;
+  setMaxListeners(0, signal);
+  // The source is not parsed yet, so any URL in its text is taken for a path that it reads.
+  const paths = [...(source.match(/[a-z][a-z0-9+]+:\/\//gi) ?? [source]), options.indexDir ?? []].flat();
+  const onEngine = async (engine: Engine): Promise<T> => {
+    const release = engine.pool.hold();
+    try {
+      return await work(servicesFor(engine, runtime), signal);
+    } finally {
+      release();
+      // The next statement must not trust a listing that is older than the one that this call took.
+      if (engine.pool !== user.pool) runtime.lister.forget();
+    }
+  };
+  upkeep.add(closing);
+  try {
+    // This lets a `closeSync` that follows in the same turn come before any connection is opened.
+    await undefined;
+    return await user.pool.during(() => onSideEngine(user, { paths, mayOutlive: true }, onEngine));
+  } catch (cause) {
+    signal.throwIfAborted();
+    if (cause instanceof LakeskipError) throw cause;
+    throw new LakeskipError('storage', `cannot work on ${source}: ${causeOf(cause)}`, { cause });
+  } finally {
+    upkeep.delete(closing);
+  }
+}
+
+/** An engine on the user's own instance keeps the caches that statements use, so that they see its work at once. */
+function servicesFor(engine: Engine, runtime: Runtime): Services {
+  return engine.pool === runtime.engine.pool ? { ...runtime, engine } : servicesOn(engine, runtime.options);
+}

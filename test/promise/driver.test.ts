@@ -1,0 +1,125 @@
+import fs from 'node:fs';
+import * as duckdb from '@duckdb/node-api';
+import { wrap } from '../../index.ts';
+import { createInstance, scratchDir } from '../support/lake.ts';
+import { indexedLake } from '../support/skipping.ts';
+import { rowsOf } from './support.ts';
+
+const { BLOB, INTEGER, LIST, MAP, STRUCT, VARCHAR } = duckdb;
+
+/** Each binds a value that selects `k = 5`, and returns a function that then changes the caller's own object. */
+const BINDINGS = {
+  'a list': [
+    'k = ANY($1)',
+    (statement, items = [5]) => {
+      statement.bindList(1, items, LIST(INTEGER));
+      return () => items.fill(10);
+    },
+  ],
+  'a struct with a list': [
+    'list_contains(($1).keys, k) AND k < 20',
+    (statement, items = [5]) => {
+      statement.bindStruct(1, { keys: duckdb.listValue(items) }, STRUCT({ keys: LIST(INTEGER) }));
+      return () => items.fill(10);
+    },
+  ],
+  'a map': [
+    "k = ($1::MAP(VARCHAR, INTEGER))['k']",
+    (statement, entry = { key: 'k', value: 5 }) => {
+      statement.bindMap(1, duckdb.mapValue([entry]), MAP(VARCHAR, INTEGER));
+      return () => Object.assign(entry, { value: 10 });
+    },
+  ],
+  'a Buffer': [
+    'code = decode($1)',
+    (statement, bytes = Buffer.from('c001')) => {
+      statement.bindBlob(1, bytes);
+      return () => bytes.write('c002');
+    },
+  ],
+  'a blob value': [
+    'code = decode($1)',
+    (statement, bytes = Buffer.from('c001')) => {
+      statement.bind([duckdb.blobValue(bytes)], [BLOB]);
+      return () => bytes.write('c002');
+    },
+  ],
+};
+
+test.each(Object.keys(BINDINGS))('%s is copied when it is bound', async (name) => {
+  const [where, bind] = BINDINGS[name];
+  const { plain, connection, lake, watch } = await indexedLake();
+  for (const each of [plain, connection]) {
+    const statement = await each.prepare(`SELECT k::INT FROM ${lake} WHERE ${where}`);
+    bind(statement)();
+    const { value, opened } = await watch(() => statement.runAndReadAll());
+    expect(value.getRows()).toEqual([[5]]);
+    expect(opened.length).toBeLessThan(8);
+  }
+});
+
+test('the values of a call that change while it is planned are read once', async () => {
+  const { connection, lake } = await indexedLake();
+  const values = [5];
+  const timer = setInterval(() => values.fill(values[0] + 5), 0);
+  const rows = await rowsOf(connection, `SELECT k = $1 FROM ${lake} WHERE k = $1 % 400`, values);
+  clearInterval(timer);
+  expect(rows).toEqual([[true]]);
+});
+
+test('an interrupt during planning aborts the transaction', async () => {
+  const { connection, lake } = await indexedLake();
+  await connection.run('CREATE TABLE t (k BIGINT); BEGIN; INSERT INTO t VALUES (1)');
+  const insert = connection.run(`INSERT INTO t SELECT k FROM ${lake} WHERE k = 5`);
+  // The statement has begun after one turn, and cannot have been planned by then.
+  await new Promise(setImmediate);
+  connection.interrupt();
+  await expect(insert).rejects.toThrow(/Interrupted/);
+  await connection.run('COMMIT');
+  expect(await rowsOf(connection, 'SELECT count(*)::INT FROM t')).toEqual([[0]]);
+});
+
+test.each([
+  "SELECT nextval('q'), (code || ' IO Error: No files found that match')::INT FROM {lake} WHERE k = 5",
+  "SELECT error('Binder Error: ' || nextval('q')) FROM {lake} WHERE k = 5",
+  "INSERT INTO t (n) SELECT if(k = 5, 'Catalog Error: x', '1')::INT FROM {lake} WHERE k IN (0, 5)",
+  "INSERT INTO t (n) SELECT v FROM {lake} WHERE k = 5 RETURNING error('Parser Error: ' || id)",
+])('a statement that fails runs once: %s', async (sql) => {
+  const { plain, connection, lake, both } = await indexedLake();
+  await both("SET threads = 1; CREATE SEQUENCE q; CREATE TABLE t (id INTEGER DEFAULT nextval('q'), n INTEGER)");
+  const next = [];
+  for (const each of [plain, connection]) {
+    await expect(each.run(sql.replace('{lake}', lake))).rejects.toThrow();
+    next.push(await rowsOf(each, "SELECT nextval('q')"));
+  }
+  expect(next[1]).toEqual(next[0]);
+});
+
+test('an INSERT runs as written if a file of its list has gone', async () => {
+  const { connection, lake, dir, check, both } = await indexedLake({ options: { freshness: { maxAgeMs: 60_000 } } });
+  await both('CREATE TABLE t (k BIGINT)');
+  await check(`FROM ${lake} WHERE k = 5`);
+  fs.renameSync(`${dir}/f001.parquet`, `${scratchDir()}/away.parquet`);
+  await connection.run(`INSERT INTO t SELECT k FROM ${lake} WHERE k IN (5, 10)`);
+  expect(await rowsOf(connection, 'SELECT k::INT FROM t')).toEqual([[10]]);
+});
+
+test('a bad call rejects with a LakeskipError', async () => {
+  const { db, connection, glob } = await indexedLake();
+  const closed = wrap(await createInstance());
+  const disconnected = await closed.connect();
+  disconnected.closeSync();
+  closed.closeSync();
+  const calls = [
+    ...[undefined, 5, '', ' ; ', '-- nothing'].map((sql) => () => connection.explain(sql)),
+    () => disconnected.explain(`FROM '${glob}'`),
+    ...['create', 'refresh', 'status', 'drop', 'vacuum'].flatMap((verb) => [
+      () => db.indexes[verb](),
+      () => db.indexes[verb](`${glob}\0`),
+      () => db.indexes[verb](`${glob.replace('*', 'f000')}/below/*.parquet${'x'.repeat(5000)}/*`),
+      () => closed.indexes[verb](glob),
+    ]),
+    async () => wrap({ connect() {} }),
+  ];
+  for (const call of calls) await expect(call()).rejects.toMatchObject({ name: 'LakeskipError' });
+});

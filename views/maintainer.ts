@@ -4,6 +4,7 @@ import { causeOf, LakeskipError } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import { type Audience, audienceOf, narrowest, restrictTo } from '../lake/audience.ts';
 import { uniqueName } from '../lake/sealed.ts';
+import { onSideEngine } from '../lake/side-engine.ts';
 import { isSymbol } from '../sql/tokens.ts';
 import { applyBatch } from './refresh/apply.ts';
 import type { Executor } from './refresh/executor.ts';
@@ -166,19 +167,22 @@ export class Maintainer {
     { signal }: Context,
   ): Promise<{ view: Descriptor; read: Set<string>[] }> {
     const { query, sources, view } = snapshot;
-    return this.#engine.scratch(
-      async (connection) => {
-        const batch = await this.#snapshots.batch(snapshot, (sql) => rowsOf(connection, sql), true);
-        const read = sources.map(() => new Set<string>());
-        for (const [array, { source }] of query.arrays.entries()) {
-          const known = new Set(view.arrays[array]);
-          const added = batch.view.arrays[array]?.filter((file) => !known.has(file)).map(({ path }) => path) ?? [];
-          for (const path of [...added, ...(batch.inputs[array]?.old?.paths ?? [])]) read[source]?.add(path);
-        }
-        const workshop = { connection, catalog: this.#catalog, executor: this.#executor, signal, prefix, audience };
-        return { view: await applyBatch(workshop, query, sources, batch), read };
-      },
-      { settings: view.settings, signal },
+    const paths = [this.#catalog.dir, ...sources.flatMap(({ files }) => files.map(({ path }) => path))];
+    return onSideEngine(this.#engine, { paths, mayOutlive: false }, (engine) =>
+      engine.scratch(
+        async (connection) => {
+          const batch = await this.#snapshots.batch(snapshot, (sql) => rowsOf(connection, sql), true);
+          const read = sources.map(() => new Set<string>());
+          for (const [array, { source }] of query.arrays.entries()) {
+            const known = new Set(view.arrays[array]);
+            const added = batch.view.arrays[array]?.filter((file) => !known.has(file)).map(({ path }) => path) ?? [];
+            for (const path of [...added, ...(batch.inputs[array]?.old?.paths ?? [])]) read[source]?.add(path);
+          }
+          const workshop = { connection, catalog: this.#catalog, executor: this.#executor, signal, prefix, audience };
+          return { view: await applyBatch(workshop, query, sources, batch), read };
+        },
+        { settings: view.settings, signal },
+      ),
     );
   }
 

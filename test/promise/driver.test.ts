@@ -24,7 +24,7 @@ const BINDINGS = {
     },
   ],
   'a map': [
-    "k = ($1::MAP(VARCHAR, INTEGER))['k']",
+    'k = list_extract(map_values($1), 1)',
     (statement, entry = { key: 'k', value: 5 }) => {
       statement.bindMap(1, duckdb.mapValue([entry]), MAP(VARCHAR, INTEGER));
       return () => Object.assign(entry, { value: 10 });

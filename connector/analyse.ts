@@ -16,6 +16,7 @@ import type { Use } from '../sql/use.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
 import { type FoundScan, type OpenScan, openScan } from './open-scan.ts';
 import type { Request } from './request.ts';
+import { requireSameStore } from './same-store.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** A query whose scans are known, each with its paths and catalogs or with the reason why it is left alone. */
@@ -69,6 +70,7 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
       if (catalog.foldsNames && samplesAll(site.reader))
         throw new Refusal('parser-setting', 'preserve_identifier_case');
       const { globs, isList } = await globsOf(site, constantOf, functions, snapshot, request);
+      await requireSameStore(globs, snapshot, request);
       const patterns = parsePatterns(expandFolders(globs, site.reader.format, showsPaths));
       await requireReach(patterns, engine.sandbox);
       const found = await catalogs.find(patterns, afresh);

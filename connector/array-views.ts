@@ -6,6 +6,7 @@ import { foldName, quoteName, quoteText } from '../base/quote.ts';
 import { SandboxError } from '../base/sandbox.ts';
 import type { ViewReport } from '../base/view-report.ts';
 import { allowsFolder, refuseSparkInSandbox } from '../lake/reach.ts';
+import { withoutCredentials } from '../lake/s3-access.ts';
 import { VALUE_SETTINGS } from '../lake/settings.ts';
 import { isStream } from '../lake/side-read.ts';
 import { isRemote } from '../lake/store.ts';
@@ -226,7 +227,7 @@ async function tableNames(context: TranslateContext): Promise<Set<string>> {
 /** Those that decide values are always named, since the instance's may change, and another process may have others. */
 async function settingsOf({ connection, settings }: TranslateContext): Promise<Settings> {
   const named = VALUE_SETTINGS.map(foldName);
-  const others = Object.entries(settings).filter(([name]) => !named.includes(foldName(name)));
+  const others = Object.entries(withoutCredentials(settings)).filter(([name]) => !named.includes(foldName(name)));
   return { ...Object.fromEntries(others), ...(await currentSettings(connection, VALUE_SETTINGS)) };
 }
 

@@ -2,6 +2,7 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { groupBy } from '../base/collections.ts';
 import { type Engine, rowsOf, type Settings } from '../base/engine.ts';
 import { foldName, quoteText } from '../base/quote.ts';
+import { STORE_SETTINGS } from '../lake/s3-access.ts';
 import { readSettings } from '../lake/settings.ts';
 import type { Column } from '../sql/ast.ts';
 import type { CatalogEntry } from '../sql/catalog.ts';
@@ -100,8 +101,10 @@ async function ownSettings(connection: DuckDBConnection, engine: Engine): Promis
   const sql = 'SELECT name, value FROM system.main.duckdb_settings()';
   const [own, fresh] = await Promise.all([rowsOf(connection, sql), engine.rows(sql)]);
   const defaults = new Map(fresh.map(([name, value]) => [name, value]));
+  // `RESET s3_endpoint` does not bring back the instance's value: it leaves the session with NULL, which means AWS.
+  const isSet = (name: string, value: unknown): boolean => value !== null || STORE_SETTINGS.includes(name);
   const changed = own.filter(
-    ([name, value]) => value !== null && defaults.get(name) !== value && !UNMIRRORED.test(String(name)),
+    ([name, value]) => isSet(String(name), value) && defaults.get(name) !== value && !UNMIRRORED.test(String(name)),
   );
-  return Object.fromEntries(changed.map(([name, value]) => [String(name), String(value)]));
+  return Object.fromEntries(changed.map(([name, value]) => [String(name), String(value ?? '')]));
 }

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLOB, blobValue, type DuckDBBlobValue } from '@duckdb/node-api';
 import type { Engine } from '../base/engine.ts';
-import { causeOf, LakeskipError } from '../base/errors.ts';
+import { at, causeOf, LakeskipError } from '../base/errors.ts';
 import { quotePath, quoteText } from '../base/quote.ts';
+import { WILDCARD } from './pattern.ts';
 import { deleteObjects } from './s3-delete.ts';
 import type { FileEntry, Store } from './store.ts';
 
@@ -32,8 +33,23 @@ async function patiently<T>(work: () => Promise<T>): Promise<T> {
   return work();
 }
 
-/** The objects that a pattern matches, in DuckDB's order. One listing request gives sizes and times as well. */
+/**
+ * The objects that a pattern matches, in DuckDB's order. For a plain key DuckDB sends a HEAD, whose time is in whole
+ * seconds, while MinIO's listings have milliseconds. So that an object has one identity however it is named, a key is
+ * listed too. The HEAD serves where that is forbidden, or where `s3_url_compatibility_mode` turns globs off.
+ */
 export async function listRemote(engine: Engine, pattern: string): Promise<FileEntry[]> {
+  if (WILDCARD.test(pattern)) return matches(engine, pattern);
+  const alike = await matches(engine, `${pattern}*`).catch((error: unknown) => {
+    if (isMissingObject(error) || /HTTP 40[13]/.test(causeOf(error))) return [];
+    throw error;
+  });
+  const listed = alike.filter(({ path }) => path === pattern);
+  return listed.length > 0 ? listed : matches(engine, pattern);
+}
+
+/** One listing request gives sizes and times as well as names. */
+async function matches(engine: Engine, pattern: string): Promise<FileEntry[]> {
   const sql = `SELECT filename, size, epoch_ms(last_modified) FROM read_blob(${quoteText(pattern)})`;
   const rows = await patiently(() => engine.rows(sql));
   return rows.map(([path, size, modified]) => ({
@@ -79,15 +95,29 @@ export class RemoteStore implements Store {
     await attempt('write', path, () => this.#engine.rows(copy, [{ value: blobValue(bytes), type: BLOB }]));
   }
 
-  /** An object that cannot be deleted is emptied, which readers take for the same. */
+  /**
+   * An object that cannot be deleted is emptied, which readers take for the same. A store reports success for a key that
+   * it never had, so a delete counts only once DuckDB no longer lists the object.
+   */
   async remove(paths: readonly string[]): Promise<void> {
-    for (const path of await this.purge(paths)) await this.write(path, EMPTIED);
+    const left = new Set(await this.purge(paths));
+    const deleted = paths.filter((path) => !left.has(path));
+    const listed = new Set(deleted.length > 0 ? (await this.list(commonFolder(deleted))).map(({ path }) => path) : []);
+    for (const path of paths) if (left.has(path) || listed.has(path)) await this.write(path, EMPTIED);
   }
 
   /** Deletes what it can, and returns the rest. */
   purge(paths: readonly string[]): Promise<readonly string[]> {
     return deleteObjects(paths, this.#engine);
   }
+}
+
+/** The deepest folder that holds all of these objects, which are in one bucket. */
+function commonFolder(paths: readonly string[]): string {
+  const parentOf = (path: string): string => path.slice(0, path.lastIndexOf('/'));
+  let folder = parentOf(at(paths, 0));
+  for (const path of paths) while (folder !== '' && !path.startsWith(`${folder}/`)) folder = parentOf(folder);
+  return folder;
 }
 
 async function attempt<T>(verb: string, path: string, work: () => Promise<T>): Promise<T> {

@@ -40,6 +40,7 @@ export async function deleteObjects(paths: readonly string[], engine: Engine): P
 
 async function clientFor(path: string, engine: Engine): Promise<S3Client | undefined> {
   const access = await accessTo(path, engine);
+  if (!access) return undefined;
   const credentials = await keysFor(access);
   if (!credentials && !access.usesChain) return undefined;
   const { S3Client } = await import('@aws-sdk/client-s3');
@@ -64,7 +65,10 @@ async function keysFor({ keyId, secret, sessionToken }: S3Access): Promise<Keys 
   const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN } = process.env;
   if (AWS_ACCESS_KEY_ID === keyId && AWS_SECRET_ACCESS_KEY)
     return { accessKeyId: keyId, secretAccessKey: AWS_SECRET_ACCESS_KEY, sessionToken: AWS_SESSION_TOKEN || undefined };
-  const { fromIni } = await import('@aws-sdk/credential-provider-ini');
-  const stored = await fromIni({ ignoreCache: true })().catch(() => undefined);
-  return stored?.accessKeyId === keyId ? stored : undefined;
+  // The files are only parsed. The client's own provider would run a profile's `credential_process`, or assume its role.
+  const { parseKnownFiles } = await import('@smithy/core/config');
+  const profiles = Object.values(await parseKnownFiles({ ignoreCache: true }));
+  const stored = profiles.find((profile) => profile.aws_access_key_id === keyId && profile.aws_secret_access_key);
+  if (!stored?.aws_secret_access_key) return undefined;
+  return { accessKeyId: keyId, secretAccessKey: stored.aws_secret_access_key, sessionToken: stored.aws_session_token };
 }

@@ -1,21 +1,15 @@
-import { setTimeout } from 'node:timers/promises';
 import type { Engine } from '../base/engine.ts';
 import { causeOf, LakeskipError } from '../base/errors.ts';
+import type { Lru } from '../base/lru.ts';
 import { foldName, quotePath } from '../base/quote.ts';
-import { surveyFiles, unsettledFor } from '../lake/listing.ts';
+import { surveyFiles } from '../lake/listing.ts';
 import { parsePatterns } from '../lake/pattern.ts';
 import { ENGINE } from '../lake/reading.ts';
-import type { FileEntry } from '../lake/store.ts';
+import { checksum } from '../lake/sealed.ts';
+import { settle } from '../lake/side-read.ts';
 import type { Column, RunSql } from './run.ts';
 import { describe } from './run.ts';
 import { type FilesSpec, filesScan, type Source, type SourceFile, stampOf, wholeScan } from './source.ts';
-
-/** A file can be written again within one tick of its clock and keep its identity, so reading waits for the next. */
-async function settle(entries: readonly FileEntry[]): Promise<void> {
-  const now = Date.now();
-  const wait = entries.reduce((longest, entry) => Math.max(longest, unsettledFor(entry, now)), 0);
-  if (wait > 0) await setTimeout(wait);
-}
 
 /** Text files inherit their quoting and date formats from the first. Where those are unknown, its identity stands in. */
 async function dialectOf(
@@ -35,7 +29,16 @@ async function dialectOf(
   );
 }
 
-export async function openFiles(engine: Engine, run: RunSql, spec: FilesSpec): Promise<Source> {
+export interface FilesContext {
+  /** Lists the files. */
+  readonly engine: Engine;
+  readonly run: RunSql;
+  /** The listings that have been waited for. The wait is a second on S3, and each read of a stale view would repeat it. */
+  readonly settled: Lru<string, true>;
+  readonly signal: AbortSignal | undefined;
+}
+
+export async function openFiles(spec: FilesSpec, { engine, run, settled, signal }: FilesContext): Promise<Source> {
   const entries = (await surveyFiles(engine, parsePatterns(spec.patterns))).listing.files;
   const files = [
     ...new Map(entries.map((entry) => [entry.path, { path: entry.path, stamp: stampOf(entry) }])).values(),
@@ -50,7 +53,9 @@ export async function openFiles(engine: Engine, run: RunSql, spec: FilesSpec): P
   return {
     files,
     async describe() {
-      await settle(entries);
+      const listed = checksum(JSON.stringify(files));
+      if (!settled.get(listed)) await settle(entries, signal);
+      settled.set(listed, true);
       const columns = await describe(run, `SELECT * FROM ${wholeScan(spec)}`).catch((cause: unknown) => {
         const message = `cannot read ${spec.patterns.join(', ')}: ${causeOf(cause)}`;
         throw new LakeskipError('unreadable-data', message, { cause });

@@ -1,8 +1,9 @@
 import { sum } from '../base/collections.ts';
-import type { Engine, Settings } from '../base/engine.ts';
+import { Engine, type Settings } from '../base/engine.ts';
 import { at, LakeskipError } from '../base/errors.ts';
 import { Lru } from '../base/lru.ts';
 import { foldName } from '../base/quote.ts';
+import { STORE_SETTINGS, withoutCredentials } from '../lake/s3-access.ts';
 import { uniqueName } from '../lake/sealed.ts';
 import { bindQuery, type ViewQuery } from './bind.ts';
 import { openFiles } from './files.ts';
@@ -47,8 +48,9 @@ export interface Context {
   readonly above?: readonly string[];
 }
 
+/** Credentials do not count, since a view does not store them. */
 export function sameSettings(a: Settings, b: Settings): boolean {
-  return Object.keys({ ...a, ...b }).every((name) => a[name] === b[name]);
+  return Object.keys(withoutCredentials({ ...a, ...b })).every((name) => a[name] === b[name]);
 }
 
 /** A stale view's difference is computed by its reader, so the reader's settings must be the view's. */
@@ -82,6 +84,7 @@ export class Snapshots {
   readonly #engine: Engine;
   readonly #catalog: Catalog;
   readonly #queries = new Lru<string, ViewQuery>(32);
+  readonly #settled = new Lru<string, true>(256);
 
   constructor(engine: Engine, catalog: Catalog) {
     this.#engine = engine;
@@ -142,10 +145,15 @@ export class Snapshots {
     context: Context,
     { specs }: Sources = sourcesOf(syntaxOf(view), view.baseDir),
   ): Promise<Source[]> {
+    // Objects must be listed in the store from which they are read, and the view's settings can name another.
+    const ofStore = Object.entries(view.settings).filter(([name]) => STORE_SETTINGS.includes(name));
+    const engine = new Engine(this.#engine, withoutCredentials(Object.fromEntries(ofStore)));
     const sources: Source[] = [];
     for (const spec of specs) {
       if (spec.kind === 'files') {
-        sources.push(await openFiles(this.#engine, this.runner(view.settings, context.signal), spec));
+        const { signal } = context;
+        const run = this.runner(view.settings, signal);
+        sources.push(await openFiles(spec, { engine, run, settled: this.#settled, signal }));
       } else {
         const inner = below(context, view.name);
         below(inner, spec.name);

@@ -58,6 +58,15 @@ export function positionsOf(listing: Listing, segment: Segment, file: number): r
   return positions.get(joinPath(segment.home.base, at(segment.files.path, file))) ?? NOWHERE;
 }
 
+/**
+ * An object that was known by a HEAD has a time in whole seconds, where a listing may give milliseconds. Its build
+ * waited for that second to end, so any time within the second is that of the same object.
+ */
+function isAsIndexed(file: LakeFile, indexed: Identity): boolean {
+  if (sameIdentity(file, indexed)) return true;
+  return isRemote(file.path) && sameIdentity({ ...file, modified: Math.floor(file.modified / 1000) * 1000 }, indexed);
+}
+
 /** Gives each file to the first segment that covers it as it is now. */
 export async function assignFiles(listing: Listing, segments: readonly Segment[], format: Format): Promise<Assignment> {
   const groupOf = new Int32Array(listing.files.length).fill(-1);
@@ -102,7 +111,7 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
     const covers = (file: number, position: number | undefined): boolean =>
       position !== undefined &&
       groupOf[position] === -1 &&
-      sameIdentity(at(listing.files, position), identityOf(segment.files, file));
+      isAsIndexed(at(listing.files, position), identityOf(segment.files, file));
     addGroup(
       segment,
       segment.files.path.map((_, file) => {

@@ -5,6 +5,7 @@ import type { Lake } from '../../indexes/lookup/lake.ts';
 import { optionsSql } from '../../sql/reader.ts';
 import type { SparkRead } from '../application.ts';
 import { dataPattern, sparkName, sparkPath, sparkType } from '../dialect.ts';
+import { checkHeaders } from './headers.ts';
 
 /** The reader's options whose whole effect shows in the columns, or in the dialect that DuckDB reports. */
 const FOLLOWED =
@@ -33,7 +34,7 @@ export async function sparkRead(
     // CSV columns go by position.
     return format === 'csv' ? [`${sparkName(name)} STRING`] : [];
   });
-  const options = { ...(format === 'csv' ? await csvOptions(lake, engine) : {}), ...partitionOptions(lake) };
+  const options = { ...(format === 'csv' ? await csvOptions(lake, files, engine) : {}), ...partitionOptions(lake) };
   return { format, schema: columns.join(', '), options, paths: files.map(dataPattern) };
 }
 
@@ -44,7 +45,8 @@ function partitionOptions({ partitioning, listing }: Lake): Record<string, strin
   return { basePath: sparkPath(at([...bases], 0)) };
 }
 
-async function csvOptions({ reader, listing }: Lake, engine: Engine): Promise<Record<string, string>> {
+async function csvOptions(lake: Lake, files: readonly string[], engine: Engine): Promise<Record<string, string>> {
+  const { reader, listing } = lake;
   const [row = []] = await engine.rows(
     `SELECT Delimiter, Quote, Escape, HasHeader, SkipRows, Comment, DateFormat, TimestampFormat
      FROM sniff_csv(${quotePath(at(listing.paths, 0))}${optionsSql(reader.decoding)})`,
@@ -55,6 +57,11 @@ async function csvOptions({ reader, listing }: Lake, engine: Engine): Promise<Re
   if (skipped !== '0' || comment) refuse('its files have comments or a preamble');
   const odd = formats.find((format) => format && !/^%Y-%m-%d([ T]%H:%M:%S(\.%f)?)?$/.test(format));
   if (odd) refuse(`its times are written as ${odd}`);
+  const dialect = { sep, quote: quote ?? '"', escape: escaping ?? quote ?? '"', header };
+  const headers = await checkHeaders(lake, files, dialect, engine);
+  if (headers.verdict === 'differ') refuse(`the header of ${headers.path} differs from that of the first file`);
+  // Despite its name, `enforceSchema` must be false for Spark to fail on a header that differs from the schema.
+  const enforceSchema = String(headers.verdict === 'agree');
   // A value that does not parse must fail, as in DuckDB, rather than become NULL.
-  return { sep, quote: quote ?? '"', escape: escaping ?? quote ?? '"', header, multiLine: 'true', mode: 'FAILFAST' };
+  return { ...dialect, enforceSchema, multiLine: 'true', mode: 'FAILFAST' };
 }

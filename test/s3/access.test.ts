@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { cli } from '../cli/spawn.ts';
 import { scratchDir } from '../support/lake.ts';
-import { KEYS, LOAD_HTTPFS, secretSql } from './servers.cjs';
+import { KEYS, LOAD_HTTPFS, secretSql, startProxy } from './servers.cjs';
 import { bucketLake, open, s3 } from './support.ts';
 
 const columns = ['id'];
@@ -53,6 +53,71 @@ describe('deleting', () => {
     s3.proxy.fault = undefined;
     await (await open({ settings: readable })).db.indexes.vacuum(lake.glob, { graceMs: 0 });
     expect(await lake.indexObjects()).toEqual([]);
+  });
+});
+
+describe('deleting follows httpfs', () => {
+  const at = (port) =>
+    `KEY_ID '${KEYS.accessKeyId}', SECRET '${KEYS.secretAccessKey}', ENDPOINT '127.0.0.1:${port}', URL_STYLE 'path', USE_SSL false`;
+  let decoy;
+  beforeAll(async () => {
+    decoy = await startProxy(s3.minio.port);
+    decoy.fault = () => 204;
+  });
+  afterEach(() => {
+    decoy.requests = [];
+  });
+  afterAll(() => decoy.stop());
+
+  test.each([
+    ['s3', 'gcs'],
+    ['s3', 'r2'],
+    ['gs', 's3'],
+    ['r2', 's3'],
+  ])('to the secret for %s:// that has the type %s', async (scheme, type) => {
+    const lake = await bucketLake({ count: 3 });
+    const other = { gs: 'gcs', r2: 'r2' }[scheme];
+    const sql = `CREATE SECRET used (TYPE ${type}, SCOPE '${scheme}://', ${at(s3.proxy.port)});
+      ${other ? `CREATE SECRET unused (TYPE ${other}, ${at(decoy.port)});` : ''}
+      SET GLOBAL s3_endpoint = '127.0.0.1:${decoy.port}'; SET GLOBAL s3_use_ssl = false; SET GLOBAL s3_url_style = 'path';
+      SET GLOBAL s3_access_key_id = 'unused'; SET GLOBAL s3_secret_access_key = 'unused';`;
+    const { db } = await open({ settings: readable, sql });
+    const glob = lake.glob.replace('s3', scheme);
+    await db.indexes.create(glob, { columns });
+    expect(await db.indexes.drop(glob)).toMatchObject({ removedFiles: 4 });
+    expect([await lake.indexObjects(), decoy.requests]).toEqual([[], []]);
+  });
+
+  test('and deletes nothing by a secret of type aws, which only some of its releases use', async () => {
+    const lake = await bucketLake({ count: 3 });
+    const sql = `CREATE SECRET (TYPE aws, ${at(s3.minio.port)});
+      SET GLOBAL s3_endpoint = '127.0.0.1:${s3.proxy.port}'; SET GLOBAL s3_use_ssl = false; SET GLOBAL s3_url_style = 'path';
+      SET GLOBAL s3_access_key_id = '${KEYS.accessKeyId}'; SET GLOBAL s3_secret_access_key = '${KEYS.secretAccessKey}';`;
+    const { db } = await open({ settings: readable, sql });
+    await db.indexes.create(lake.glob, { columns });
+    await db.indexes.drop(lake.glob);
+    expect((await lake.indexObjects()).map(({ Size }) => Size)).toEqual([1, 1, 1, 1]);
+  });
+
+  test('and empties the objects that outlast a delete that succeeded', async () => {
+    const lake = await bucketLake({ count: 3 });
+    const { db, query } = await open({ settings: readable });
+    await db.indexes.create(lake.glob, { columns });
+    s3.proxy.fault = ({ method }) => method === 'DELETE' && 204;
+    expect(await db.indexes.drop(lake.glob)).toMatchObject({ removedFiles: 4 });
+    expect((await lake.indexObjects()).map(({ Size }) => Size)).toEqual([1, 1, 1, 1]);
+    expect((await query(lake.find(20))).scan.reason.code).toBe('no-index');
+  });
+
+  test("and does not run a profile's credential_process for a secret with static keys", async () => {
+    const lake = await bucketLake({ count: 3 });
+    const dir = scratchDir();
+    process.env.AWS_CONFIG_FILE = `${dir}/config`;
+    fs.writeFileSync(`${dir}/config`, `[default]\ncredential_process = touch ${dir}/marker\n`);
+    const { db } = await open();
+    await db.indexes.create(lake.glob, { columns });
+    expect(await db.indexes.drop(lake.glob)).toMatchObject({ removedFiles: 4 });
+    expect(fs.readdirSync(dir)).toEqual(['config']);
   });
 });
 

@@ -42,6 +42,32 @@ describe('data and indexes in a bucket', () => {
     expect((await query(lake.find(3))).files).toEqual([3]);
   });
 
+  test('an object has one identity, whether a glob or a list names it', async () => {
+    const lake = await bucketLake();
+    const { db, query } = await open();
+    await db.indexes.create(lake.glob, { columns });
+    const list = [1, 3, 5, 7].map((file) => `'s3://${lake.bucket}/${lake.key(file)}'`);
+    const find = `FROM read_parquet([${list}]) WHERE id = 21`;
+    expect((await query(find)).files).toEqual([5]);
+    await lake.put(3, '21, 22');
+    expect((await query(find)).rows).toHaveLength(2);
+  });
+
+  test('keys that may not be listed are indexed all the same, and that index serves a glob', async () => {
+    const lake = await bucketLake({ count: 4 });
+    const { db, query } = await open();
+    const source = `read_parquet([${[0, 1, 2, 3].map((file) => `'s3://${lake.bucket}/${lake.key(file)}'`)}])`;
+    s3.proxy.fault = ({ url, isListing }) => isListing && !url.includes('_lakeskip') && 403;
+    await db.indexes.create(source, { columns });
+    const { requests } = await query(`FROM ${source} WHERE id = 22`);
+    const read = requests.filter(
+      ({ method, url, isListing }) => method === 'GET' && !isListing && !url.includes('.lsk-'),
+    );
+    expect(new Set(read.map(({ url }) => url))).toEqual(new Set([`/${lake.bucket}/${lake.key(2)}`]));
+    s3.proxy.fault = undefined;
+    expect((await query(lake.find(22))).files).toEqual([2]);
+  });
+
   test('a listing goes on past 1,000 keys', async () => {
     const lake = await bucketLake({ count: 1 });
     const { Body } = await s3.admin.getObject({ Bucket: lake.bucket, Key: lake.key(0) });

@@ -1,4 +1,5 @@
-import { contentOf } from '../support/lake.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { contentOf, scratchDir } from '../support/lake.ts';
 import { bucketLake, open, s3 } from './support.ts';
 
 test('an array view over a bucket is kept in one, and follows added and deleted objects', async () => {
@@ -23,3 +24,24 @@ test('an array view over a bucket is kept in one, and follows added and deleted 
   await connection.run('DROP ARRAY VIEW near');
   expect(await lake.indexObjects()).toEqual([]);
 });
+
+test.each([-3_600_000, 3_600_000])(
+  'a view has an overwrite in the same second, with a clock %d ms off',
+  async (skew) => {
+    const lake = await bucketLake({ count: 0, format: 'csv' });
+    const { connection } = await open({ viewDir: scratchDir() });
+    const put = (ids) => s3.admin.putObject({ Bucket: lake.bucket, Key: lake.key(0), Body: `id\n${ids.join('\n')}\n` });
+    s3.proxy.stamp = (time) => Math.floor(time / 1000) * 1000 + skew;
+    await sleep(1_010 - (Date.now() % 1000));
+    await put([1, 2]);
+    const creating = connection.run(`CREATE ARRAY VIEW near AS SELECT count(*) AS cnt
+    FROM '${lake.glob}' a SIMILARITY JOIN '${lake.glob}' b ON a.id = b.id WITH SHAPE L1(2) GROUP BY a.id`);
+    await sleep(850 - (Date.now() % 1000));
+    await put([1, 9]);
+    await creating;
+    expect((await connection.runAndReadAll('FROM near ORDER BY id')).getRowsJS()).toEqual([
+      [1n, 1n],
+      [9n, 1n],
+    ]);
+  },
+);

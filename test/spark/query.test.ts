@@ -65,6 +65,38 @@ test('a clause that Spark reads in its own way still finds its rows', async () =
   expect(rows.flat()).toEqual(['2', '7', '190', '191']);
 });
 
+describe('CSV headers', () => {
+  let opened;
+  beforeAll(async () => {
+    opened = await open();
+  });
+  const lakeOf = (texts, options = '') => {
+    const dir = scratchDir();
+    for (const [file, text] of texts.entries()) fs.writeFileSync(`${dir}/f${file}.csv`, text);
+    return `read_csv('${dir}/*.csv'${options})`;
+  };
+
+  test.each(['b,a\n3,4\n', 'a;b\n3;4\n'])('Spark fails on %j after a,b, and names the file', async (text) => {
+    const sql = `SELECT sum(a) FROM ${lakeOf(['a,b\n1,2\n', text])}`;
+    await expect(onSpark(opened.connection, sql)).rejects.toThrow(/f1\.csv/);
+  });
+
+  test("a header that is not the columns' names is compared before Spark starts", async () => {
+    const sql = `SELECT sum(a) FROM ${lakeOf(['a, b\n1,2\n', 'b, a\n3,4\n'])}`;
+    await expect(sparkCoverage(opened.connection, sql)).rejects.toThrow(/the header of .*f1\.csv differs/);
+  });
+
+  test.each([
+    [['a,b\r\n1,2\r\n', '"a","b"\n3,4\n'], ''],
+    [['\uFEFFa,b\n1,2\n', '\uFEFFa,b\n3,4\n'], ''],
+    [['a,a, c\n1,2,3\n', 'a,a, c\n4,5,6\n'], ''],
+    [['x,y\n1,2\n', 'y,x\n3,4\n'], ", names = ['a', 'b']"],
+    [['a,b\n1,2\n', 'b,a\n3,4\n'], ", header = true, columns = {a: 'BIGINT', b: 'BIGINT'}"],
+  ])('%j%s reads as in DuckDB', async (texts, options) => {
+    await expectLikeDuckDB(opened, `SELECT a FROM ${lakeOf(texts, options)} ORDER BY a`, 2);
+  });
+});
+
 test('partitions keep their columns and types', async () => {
   const opened = await open();
   const dir = scratchDir();

@@ -10,9 +10,12 @@ export interface Partitioning {
   readonly representatives: readonly number[];
 }
 
+/** DuckDB ends a partition's folder at either slash, on every system. */
+const SEPARATOR = /[/\\]/;
+
 function partitionsOf(path: string): Map<string, string> {
   const found = new Map<string, string>();
-  for (const folder of path.split('/').slice(0, -1)) {
+  for (const folder of path.split(SEPARATOR).slice(0, -1)) {
     const [, key, value] = /^([^=?\n]+)=([^=?\n]*)$/.exec(folder) ?? [];
     if (key !== undefined && value !== undefined && !found.has(key)) found.set(key, value);
   }
@@ -21,7 +24,7 @@ function partitionsOf(path: string): Map<string, string> {
 
 /** Nothing if no folder has an `=` in its name, or if the reader turns partitions off. */
 export function partitioningOf(paths: readonly string[], { layout }: Reader): Partitioning | undefined {
-  if (layout.hive_partitioning === 'false' || !paths.some((path) => /=.*\//s.test(path))) return undefined;
+  if (layout.hive_partitioning === 'false' || !paths.some((path) => /=.*[/\\]/s.test(path))) return undefined;
   const keys = new Map([...partitionsOf(paths[0] ?? '').keys()].map((key) => [key, new Map<string, number[]>()]));
   const representatives = new Set<number>();
   for (const [position, path] of paths.entries()) {

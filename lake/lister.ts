@@ -1,6 +1,6 @@
 import type { Engine } from '../base/engine.ts';
 import { Lru } from '../base/lru.ts';
-import { foldersAreUnchanged, type Listing, type Survey, surveyFiles } from './listing.ts';
+import { foldersAreUnchanged, foldersTellAll, type Listing, type Survey, surveyFiles } from './listing.ts';
 import type { Pattern } from './pattern.ts';
 
 export type Freshness = 'strict' | 'immutable' | { readonly maxAgeMs: number };
@@ -58,7 +58,7 @@ export class Lister {
       return { listing: Date.now() - survey.startedAt < freshness.maxAgeMs ? listing : await resurvey() };
     }
     if (!foldersAreUnchanged(survey)) return { listing: await resurvey() };
-    if (freshness === 'immutable') return { listing };
+    if (freshness === 'immutable' && foldersTellAll(survey)) return { listing };
     let confirmed: Promise<boolean> | undefined;
     const confirm = (): Promise<boolean> => {
       confirmed ??= resurvey().then(

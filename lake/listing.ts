@@ -1,17 +1,22 @@
+import type { Stats } from 'node:fs';
 import { posix } from 'node:path';
+import { Readable } from 'node:stream';
 import type { Engine } from '../base/engine.ts';
 import { at } from '../base/errors.ts';
 import { quoteText } from '../base/quote.ts';
+import { Refusal } from '../base/reasons.ts';
 import { giveWay, isTurnOver } from '../base/turns.ts';
-import { statEntry } from './local-store.ts';
-import { absolutePath, joinPath, type Pattern, relativeTo } from './pattern.ts';
-import { areUnchanged, isUnchanged } from './recheck.ts';
+import { Mounts } from './mounts.ts';
+import { absolutePath, globbedFolder, joinPath, type Pattern, realFolder, relativeTo, WILDCARD } from './pattern.ts';
+import { areUnchanged, isUnchanged, OPEN_AT_ONCE } from './recheck.ts';
 import { listRemote } from './remote-store.ts';
+import { openedStats, statsOf } from './stat.ts';
 import { type FileEntry, isRemote, sameIdentity } from './store.ts';
+import { withSlashes } from './system-paths.ts';
 import { isPlainPattern, sortByBytes, type Walk, walkPattern } from './walk.ts';
 
 export interface LakeFile extends FileEntry {
-  /** The same file under one spelling: absolute, with links in the glob's prefix resolved. */
+  /** The very file that DuckDB opens, under one spelling: absolute, with links in the glob's prefix resolved. */
   readonly key: string;
 }
 
@@ -27,7 +32,16 @@ export interface Listing {
 export interface Survey {
   readonly listing: Listing;
   readonly startedAt: number;
-  readonly matches: readonly { readonly walk?: Walk; readonly files: readonly LakeFile[] }[];
+  readonly finishedAt: number;
+  readonly matches: readonly Match[];
+}
+
+/** The files of one pattern. Without a walk, only listing them anew tells whether they still hold. */
+interface Match {
+  readonly walk?: Walk;
+  readonly files: readonly LakeFile[];
+  /** Whether a file can come, go or be replaced with no change to a folder's times: behind a link, or on a mount. */
+  readonly hidesChanges?: boolean;
 }
 
 /** Longer than a tick of the clock that stamps files, which may count whole seconds, or two on FAT. */
@@ -43,23 +57,31 @@ export function unsettledFor(entry: FileEntry, now: number): number {
   return age < -resolution ? 0 : Math.max(0, resolution - age);
 }
 
-/** Whether no file can have come or gone since the survey. */
-export function foldersAreUnchanged({ matches, startedAt }: Survey): boolean {
-  return matches.every(({ walk, files }) => {
-    if (!walk) return false;
+/** Whether the folders show no sign that a file came or went since the survey. */
+export function foldersAreUnchanged(survey: Survey): boolean {
+  return survey.matches.every(({ walk, files }) => {
+    if (!walk || files.length === 0) return false;
     return walk.folders.length === 0
-      ? files.length > 0 && files.every(isUnchanged)
-      : walk.folders.every((folder) => isSettled(folder, startedAt));
+      ? files.every((file) => file.statIsCached || isUnchanged(file))
+      : walk.folders.every((folder) => wasSettled(folder, survey) && isUnchanged(folder));
   });
 }
 
-function isSettled(folder: FileEntry, readAt: number): boolean {
-  return unsettledFor(folder, readAt) === 0 && isUnchanged(folder);
+/** Whether unchanged folders prove that no file came, went or was renamed over. */
+export function foldersTellAll({ matches }: Survey): boolean {
+  return matches.every(({ hidesChanges }) => !hidesChanges);
+}
+
+/** Whether a folder was still throughout the survey, and for long enough that a later change moves its times. */
+function wasSettled(folder: FileEntry, { startedAt, finishedAt }: Survey): boolean {
+  const changedMeanwhile = folder.changed >= startedAt && folder.changed <= finishedAt + 1;
+  return !changedMeanwhile && unsettledFor(folder, startedAt) === 0;
 }
 
 /**
  * Lists files and takes their identities. If nothing differs from `previous`, its listing object is kept, so that what
  * was derived from it stays valid. With `trustFolders`, files in unchanged folders are not looked at again.
+ * Throws a `Refusal` if a glob matches something that is not a regular file, or that cannot be named.
  */
 export async function surveyFiles(
   engine: Engine,
@@ -68,70 +90,136 @@ export async function surveyFiles(
   trustFolders = false,
 ): Promise<Survey> {
   const startedAt = Date.now();
-  const matches: Survey['matches'][number][] = [];
+  const mounts = new Mounts();
+  const matches: Match[] = [];
   for (const [index, pattern] of patterns.entries()) {
     const before = previous?.matches[index];
-    const trusted =
-      trustFolders && previous
-        ? before?.walk?.folders.filter((folder) => isSettled(folder, previous.startedAt))
-        : undefined;
+    const settled =
+      trustFolders && previous ? before?.walk?.folders.filter((folder) => wasSettled(folder, previous)) : undefined;
     const match = isRemote(pattern.text)
       ? await matchRemote(engine, pattern)
-      : await matchLocal(engine, pattern, before, trusted);
+      : await matchLocal(engine, pattern, mounts, before, settled);
     matches.push(before && sameFiles(before.files, match.files) ? { ...match, files: before.files } : match);
   }
+  const survey = { startedAt, finishedAt: Date.now(), matches };
   if (previous && matches.every(({ files }, index) => files === previous.matches[index]?.files)) {
-    return { listing: previous.listing, startedAt, matches };
+    return { ...survey, listing: previous.listing };
   }
   const files = matches.length === 1 ? at(matches, 0).files : matches.flatMap((match) => match.files);
   const complete = matches.every((match) => match.files.length > 0);
-  return { listing: { files, paths: Object.freeze(files.map(({ path }) => path)), complete }, startedAt, matches };
+  return { ...survey, listing: { files, paths: Object.freeze(files.map(({ path }) => path)), complete } };
 }
 
 function sameFiles(a: readonly LakeFile[], b: readonly LakeFile[]): boolean {
-  return (
-    a === b ||
-    (a.length === b.length &&
-      a.every((file, index) => file.path === at(b, index).path && sameIdentity(file, at(b, index))))
-  );
+  return a === b || (a.length === b.length && a.every((file, index) => sameFile(file, at(b, index))));
 }
 
-async function matchRemote(engine: Engine, { text }: Pattern): Promise<Survey['matches'][number]> {
+function sameFile(a: LakeFile, b: LakeFile): boolean {
+  return a.path === b.path && a.key === b.key && a.statIsCached === b.statIsCached && sameIdentity(a, b);
+}
+
+async function matchRemote(engine: Engine, { text }: Pattern): Promise<Match> {
   return { files: (await listRemote(engine, text)).map((entry) => ({ ...entry, key: entry.path })) };
 }
 
+/** `settled` are the folders of the walk before whose files may be taken on trust, if the folder is unchanged. */
 async function matchLocal(
   engine: Engine,
   pattern: Pattern,
-  before: Survey['matches'][number] | undefined,
-  trusted: readonly FileEntry[] | undefined,
-): Promise<Survey['matches'][number]> {
+  mounts: Mounts,
+  before: Match | undefined,
+  settled: readonly FileEntry[] | undefined,
+): Promise<Match> {
   // Folders are read on the thread pool while this thread checks the known files.
-  const [walk, intact] = await Promise.all([walkPattern(pattern), before && !trusted && areUnchanged(before.files)]);
+  const [walk, intact] = await Promise.all([
+    walkPattern(pattern, mounts),
+    before?.walk && !settled && areUnchanged(before.files),
+  ]);
   const names = before?.walk?.names;
-  const sameNames = names?.length === walk.names.length && names.every((name, index) => name === walk.names[index]);
-  if (before && sameNames && intact) return { walk, files: before.files };
+  const sameNames =
+    walk.isWhole && names?.length === walk.names.length && names.every((name, index) => name === walk.names[index]);
+  if (before && sameNames && intact) return walked(walk, before.files);
 
-  const folders = new Set(trusted?.map(({ path }) => path));
-  const known = new Map(
-    folders.size > 0
-      ? before?.files.filter(({ key }) => folders.has(posix.dirname(key))).map((file) => [file.key, file])
-      : [],
-  );
-  const files: LakeFile[] = [];
-  for (const { path, key } of await pathsOf(engine, pattern, walk)) {
-    if (isTurnOver()) await giveWay();
-    const entry = known.get(key) ?? statEntry(path);
-    // A name that does not stat is kept under an identity that matches none: DuckDB decides what becomes of it.
-    const { size = -1, modified = 0, changed = 0, inode = 0 } = entry ?? {};
-    files.push({ path, key, size, modified, changed, inode });
-  }
-  // A walk that missed some of DuckDB's matches, as it does behind `..`, cannot tell whether they still hold.
-  return files.length > walk.names.length ? { files } : { walk, files };
+  const named = before && sameNames ? before.files : await pathsOf(engine, pattern, walk);
+  const files = await identify(named, mounts, trustedFiles(pattern, walk, before, settled));
+  return sameNames || accountsFor(walk, pattern, files) ? walked(walk, files) : { files };
 }
 
-async function pathsOf(engine: Engine, pattern: Pattern, walk: Walk): Promise<Pick<LakeFile, 'path' | 'key'>[]> {
-  const { text, prefix, folder } = pattern;
+function walked(walk: Walk, files: readonly LakeFile[]): Match {
+  const hidesChanges = walk.crossesMount || walk.links.size > 0 || files.some(({ statIsCached }) => statIsCached);
+  return { walk, files, hidesChanges };
+}
+
+/** Whether the walk saw what the glob did, so that a later walk can stand in for the glob. */
+function accountsFor(walk: Walk, pattern: Pattern, files: readonly LakeFile[]): boolean {
+  if (!walk.isWhole) return false;
+  if (WILDCARD.test(pattern.text) && globbedFolder(pattern.prefix) !== pattern.folder) return false;
+  if (isPlainPattern(pattern)) return true;
+  const seen = new Set(walk.names.map((name) => joinPath(pattern.folder, name)));
+  return files.every(({ key }) => seen.has(key)) && walk.folders.every(isUnchanged);
+}
+
+/** By key, the files that nothing can have been renamed over, since their own folder is as it was. */
+function trustedFiles(
+  { folder }: Pattern,
+  walk: Walk,
+  before: Match | undefined,
+  settled: readonly FileEntry[] | undefined,
+): Map<string, LakeFile> {
+  if (!before || !settled) return new Map();
+  const then = new Map(settled.map((entry) => [entry.path, entry]));
+  const unchanged = walk.folders.filter((now) => {
+    const entry = then.get(now.path);
+    return entry !== undefined && sameIdentity(entry, now);
+  });
+  const prefixes = new Set(unchanged.map(({ path }) => joinPath(path, '')));
+  const links = new Set([...walk.links].map((name) => joinPath(folder, name)));
+  const isTrusted = ({ key, statIsCached }: LakeFile): boolean =>
+    !statIsCached && !links.has(key) && prefixes.has(key.slice(0, key.lastIndexOf('/') + 1));
+  return new Map(before.files.filter(isTrusted).map((file) => [file.key, file]));
+}
+
+type Named = Pick<LakeFile, 'path' | 'key'>;
+
+async function identify(
+  named: readonly Named[],
+  mounts: Mounts,
+  trusted: ReadonlyMap<string, LakeFile>,
+): Promise<LakeFile[]> {
+  const files: LakeFile[] = [];
+  const onMounts: number[] = [];
+  for (const name of named) {
+    if (isTurnOver()) await giveWay();
+    const known = trusted.get(name.key);
+    if (known?.path === name.path) {
+      files.push(known);
+      continue;
+    }
+    const stats = statsOf(name.path);
+    if (stats && mounts.cachesStats(name.path, stats)) onMounts.push(files.length);
+    files.push(lakeFile(name, stats));
+  }
+  if (onMounts.length === 0) return files;
+  const reopen = async (position: number): Promise<void> => {
+    const file = at(files, position);
+    files[position] = { ...lakeFile(file, await openedStats(file.path)), statIsCached: true };
+  };
+  await Readable.from(onMounts).forEach(reopen, { concurrency: OPEN_AT_ONCE });
+  return files;
+}
+
+function lakeFile({ path, key }: Named, stats: Stats | undefined): LakeFile {
+  // `FROM glob('lake/*/data')` gives folders too. Only a regular file has an identity, and can be read twice.
+  if (stats && !stats.isFile()) throw new Refusal('unsupported-source', `${path} is not a regular file`);
+  if (stats) return { path, key, size: stats.size, modified: stats.mtimeMs, changed: stats.ctimeMs, inode: stats.ino };
+  // No list in SQL can name a file whose name is not UTF-8.
+  if (path.includes('\ufffd')) throw new Refusal('unsupported-source', `the name of ${path} is not UTF-8`);
+  // Any other name that does not stat is kept under an identity that matches none: DuckDB decides what becomes of it.
+  return { path, key, size: -1, modified: 0, changed: 0, inode: 0 };
+}
+
+async function pathsOf(engine: Engine, pattern: Pattern, walk: Walk): Promise<Named[]> {
+  const { text, prefix, folder, rest } = pattern;
   if (isPlainPattern(pattern)) {
     const real = joinPath(folder, '');
     return sortByBytes(walk.names).map((name) => {
@@ -142,8 +230,10 @@ async function pathsOf(engine: Engine, pattern: Pattern, walk: Walk): Promise<Pi
   const written = absolutePath(prefix);
   return (await engine.rows(`SELECT file FROM glob(${quoteText(text)})`)).map(([file]) => {
     const path = String(file);
-    const absolute = absolutePath(path);
-    const below = relativeTo(written, absolute);
-    return { path, key: below === undefined ? absolute : joinPath(folder, below) };
+    // Only the file system knows where `..` leads from a folder that a wildcard matched, which may be a link.
+    const below = rest.includes('..') ? undefined : relativeTo(written, absolutePath(path));
+    if (below !== undefined) return { path, key: joinPath(folder, below) };
+    const { dir, base } = posix.parse(withSlashes(path));
+    return { path, key: joinPath(realFolder(dir), base) };
   });
 }

@@ -1,7 +1,10 @@
 import fs from 'node:fs';
-import os from 'node:os';
-import { posix } from 'node:path';
+import { version } from '@duckdb/node-api';
+import { statsOf } from './stat.ts';
 import { isRemote } from './store.ts';
+import { absolutePath, expandHome, isWindows, type PathRules, rootOf, SYSTEM_RULES } from './system-paths.ts';
+
+export { absolutePath };
 
 /** A glob, split where its first wildcard's path segment begins. */
 export interface Pattern {
@@ -19,7 +22,17 @@ export const WILDCARD = /[*?[]/;
 const LISTABLE = /^(s3[an]?|gs|gcs|r2):\/\/[^/*?[]+\//;
 
 export function isListable(text: string): boolean {
-  return isRemote(text) ? LISTABLE.test(text) && !text.includes('?') : text !== '' && !/[\\\0]/.test(text);
+  if (isRemote(text)) return LISTABLE.test(text) && !text.includes('?');
+  // DuckDB takes `file:/lake` for a URL, and not for a folder named `file:`.
+  return text !== '' && !/[\\\0]|^file:\//.test(text);
+}
+
+/**
+ * Whether DuckDB reads this very file when its path is handed back in a list. In a glob a backslash is a separator or an
+ * escape, so it is safe only on Windows, and in a path that needs no escaping.
+ */
+export function canStandInList(path: string, rules: PathRules = SYSTEM_RULES): boolean {
+  return !path.includes('\\') || (isWindows(rules) && !isRemote(path) && !WILDCARD.test(path));
 }
 
 export function parsePatterns(texts: readonly string[]): Pattern[] {
@@ -27,8 +40,8 @@ export function parsePatterns(texts: readonly string[]): Pattern[] {
   return texts.map((text) => {
     const wildcard = text.search(WILDCARD);
     const prefix = text.slice(0, text.lastIndexOf('/', wildcard < 0 ? text.length : wildcard) + 1);
-    const folder = folders.get(prefix) ?? realFolder(prefix);
-    folders.set(prefix, folder);
+    const folder = wildcard < 0 ? (folders.get(prefix) ?? realFolder(prefix)) : globbedFolder(prefix);
+    if (wildcard < 0) folders.set(prefix, folder);
     return { text, prefix, folder, rest: text.slice(prefix.length).split('/').filter(Boolean) };
   });
 }
@@ -38,28 +51,39 @@ const MAX_FOLDERS = 64;
 
 /**
  * DuckDB's readers take a local folder for all the files below it with their own ending. Its versions differ in whether
- * they tidy the folder's path, so where paths are shown, only a tidy one is expanded.
+ * they tidy the folder's path, so where paths are shown, only a tidy one is expanded. On Windows
+ * none is then, since DuckDB may join the folder and its files with a backslash.
  */
-export function expandFolders(texts: readonly string[], ending: string, showsPaths: boolean): readonly string[] {
+export function expandFolders(
+  texts: readonly string[],
+  ending: string,
+  showsPaths: boolean,
+  rules: PathRules = SYSTEM_RULES,
+): readonly string[] {
   const isFolder = (text: string): boolean =>
-    !isRemote(text) && !WILDCARD.test(text) && fs.statSync(text, { throwIfNoEntry: false })?.isDirectory() === true;
+    !isRemote(text) && !WILDCARD.test(text) && statsOf(text)?.isDirectory() === true;
   const isTidy = (text: string): boolean =>
     !/(^|\/)\.\.?(\/|$)|\/\//.test(showsPaths ? text : text.replace(/^(\.\.?\/)+/, ''));
-  if (texts.length > MAX_FOLDERS) return texts;
+  if (texts.length > MAX_FOLDERS || (showsPaths && isWindows(rules))) return texts;
   return texts.map((text) => (isTidy(text) && isFolder(text) ? joinPath(text, `**/*.${ending}`) : text));
 }
 
-export function absolutePath(path: string): string {
-  return isRemote(path) ? path.replace(/\/+$/, '') : posix.resolve(path.replace(/^~(?=\/|$)/, os.homedir()));
-}
-
-function realFolder(prefix: string): string {
+/** The folder in which the system opens a file of this prefix. */
+export function realFolder(prefix: string): string {
   if (isRemote(prefix)) return absolutePath(prefix);
   try {
-    return fs.realpathSync.native(prefix.startsWith('~') ? absolutePath(prefix) : prefix || '.');
+    return absolutePath(fs.realpathSync.native(expandHome(prefix) || '.'));
   } catch {
     return absolutePath(prefix);
   }
+}
+
+/**
+ * The folder in which DuckDB looks for a wildcard's matches. Where `link` leads to `disk/in`, `FROM glob('link/../*')`
+ * lists `disk` on DuckDB 1.5, and the folder that holds the link on 2.0.
+ */
+export function globbedFolder(prefix: string): string {
+  return realFolder(prefix.includes('..') && !version().startsWith('v1.') ? absolutePath(prefix) : prefix);
 }
 
 export function joinPath(folder: string, name: string): string {
@@ -68,11 +92,11 @@ export function joinPath(folder: string, name: string): string {
 
 /** A folder and those above it, nearest first, up to the root or the bucket. */
 export function ancestors(folder: string): string[] {
-  const top = isRemote(folder) ? folder.indexOf('://') + 3 : 0;
+  const root = rootOf(folder);
   const found = [folder];
-  for (let end = folder.lastIndexOf('/'); end > top; end = folder.lastIndexOf('/', end - 1))
+  for (let end = folder.lastIndexOf('/'); end > root.length; end = folder.lastIndexOf('/', end - 1))
     found.push(folder.slice(0, end));
-  return top === 0 && folder !== '/' ? [...found, '/'] : found;
+  return folder === root ? found : [...found, root];
 }
 
 /** The path below a folder, if it is below it. */

@@ -1,10 +1,14 @@
+import type { Stats } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { Readable } from 'node:stream';
 import { Worker } from 'node:worker_threads';
 import { giveWay, isTurnOver } from '../base/turns.ts';
-import { statEntry } from './local-store.ts';
+import { entryOf, openedStats, openedStatsSync, statsOf } from './stat.ts';
 import { type FileEntry, sameIdentity } from './store.ts';
 
 const WORTH_A_THREAD = 1_000;
+/** How many files of a mount are open at a time. Each takes round trips, which overlap on the thread pool. */
+export const OPEN_AT_ONCE = 16;
 
 /** `ends` holds how far this thread has got from the front, and the helper from the back. */
 interface Task {
@@ -32,16 +36,30 @@ require('node:worker_threads').parentPort.on('message', ({ paths, identities, en
 let helper: Worker | 'unavailable' | undefined;
 const packed = new WeakMap<readonly FileEntry[], Omit<Task, 'ends'>>();
 
+/** Whether a local file or folder still has its identity. */
 export function isUnchanged(entry: FileEntry): boolean {
-  const now = statEntry(entry.path);
-  return now !== undefined && sameIdentity(now, entry);
+  return fits(entry, entry.statIsCached ? openedStatsSync(entry.path) : statsOf(entry.path));
+}
+
+function fits(entry: FileEntry, now: Stats | undefined): boolean {
+  return now !== undefined && sameIdentity(entryOf(entry.path, now), entry);
+}
+
+/** Whether every local file still has its identity. */
+export async function areUnchanged(files: readonly FileEntry[]): Promise<boolean> {
+  if (!files.some(({ statIsCached }) => statIsCached)) return statsAreUnchanged(files);
+  if (!(await statsAreUnchanged(files.filter(({ statIsCached }) => !statIsCached)))) return false;
+  return Readable.from(files.filter(({ statIsCached }) => statIsCached)).every(
+    async (file: FileEntry) => fits(file, await openedStats(file.path)),
+    { concurrency: OPEN_AT_ONCE },
+  );
 }
 
 /**
- * Whether every local file still has its identity. A second thread works from the other end. Nothing ever waits for
- * it, so if it is slow or dead, this one just checks more of the files.
+ * A second thread works from the other end. Nothing ever waits for it, so if it is slow or dead, this one just checks
+ * more of the files.
  */
-export async function areUnchanged(files: readonly FileEntry[]): Promise<boolean> {
+async function statsAreUnchanged(files: readonly FileEntry[]): Promise<boolean> {
   const ends = new Int32Array(new SharedArrayBuffer(8));
   ends[1] = files.length;
   if (files.length >= WORTH_A_THREAD) startHelper()?.postMessage({ ...pack(files), ends } satisfies Task);

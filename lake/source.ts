@@ -1,4 +1,3 @@
-import fs from 'node:fs';
 import type { Engine } from '../base/engine.ts';
 import { causeOf, LakeskipError } from '../base/errors.ts';
 import { Refusal } from '../base/reasons.ts';
@@ -7,8 +6,10 @@ import { stringOf } from '../sql/expr.ts';
 import type { Parser } from '../sql/parser.ts';
 import { type Format, formatOfFunction, formatOfPath, plainReader, type Reader, readerOf } from '../sql/reader.ts';
 import { surveyFiles } from './listing.ts';
-import { absolutePath, isListable, joinPath, type Pattern, parsePatterns, WILDCARD } from './pattern.ts';
+import { absolutePath, globbedFolder, isListable, joinPath, type Pattern, parsePatterns, WILDCARD } from './pattern.ts';
+import { statsOf } from './stat.ts';
 import { isRemote } from './store.ts';
+import { withSlashes } from './system-paths.ts';
 
 /** A lake as the user names it to `db.indexes`. */
 export interface Source {
@@ -28,8 +29,8 @@ export function pathsOf(expr: Expr): string[] | undefined {
 export function folderOf(text: string): string | undefined {
   if (isReaderCall(text)) return undefined;
   if (isRemote(text)) return WILDCARD.test(text) || formatOfPath(text) ? undefined : absolutePath(text);
-  const path = absolutePath(text);
-  return fs.statSync(path, { throwIfNoEntry: false })?.isDirectory() ? fs.realpathSync.native(path) : undefined;
+  const folder = globbedFolder(withSlashes(text));
+  return statsOf(folder)?.isDirectory() ? folder : undefined;
 }
 
 function isReaderCall(text: string): boolean {
@@ -45,7 +46,10 @@ export async function parseSource(text: string, engine: Engine, parser: Parser):
   const named = formatOfPath(glob);
   if (named) return { text, patterns: patternsOf([glob]), reader: plainReader(named) };
 
-  const { listing } = await surveyFiles(engine, patternsOf([glob]));
+  const { listing } = await surveyFiles(engine, patternsOf([glob])).catch((cause: unknown) => {
+    if (!(cause instanceof Refusal)) throw cause;
+    throw new LakeskipError('bad-input', `cannot use the source ${text}: ${cause.reason.detail}`, { cause });
+  });
   const endings = new Map<string, Format>();
   for (const path of listing.paths) {
     const format = formatOfPath(path);
@@ -81,7 +85,8 @@ async function readerSource(text: string, parser: Parser): Promise<Source> {
   }
 }
 
-function patternsOf(paths: readonly string[]): Pattern[] {
+function patternsOf(written: readonly string[]): Pattern[] {
+  const paths = written.map((path) => withSlashes(path));
   const odd = paths.find((path) => !isListable(path));
   if (odd !== undefined)
     throw new LakeskipError(

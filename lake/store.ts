@@ -9,6 +9,8 @@ export interface Identity {
 
 export interface FileEntry extends Identity {
   readonly path: string;
+  /** Set on a network or FUSE mount, where the file must be opened to learn its identity. */
+  readonly statIsCached?: true;
 }
 
 export function sameIdentity(a: Identity, b: Identity): boolean {

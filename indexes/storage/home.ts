@@ -2,6 +2,7 @@ import { at, LakeskipError } from '../../base/errors.ts';
 import type { Audience } from '../../lake/audience.ts';
 import { absolutePath, ancestors, joinPath, type Pattern, relativeTo } from '../../lake/pattern.ts';
 import { checksum } from '../../lake/sealed.ts';
+import { type PathRules, SYSTEM_RULES } from '../../lake/system-paths.ts';
 import { INDEX_FOLDER } from '../../lake/walk.ts';
 
 /** Where the indexes of the files below `base` are kept. */
@@ -12,10 +13,10 @@ export interface Home {
   readonly audience?: Audience;
 }
 
-export function homeAt(base: string, indexDir: string | undefined): Home {
+export function homeAt(base: string, indexDir: string | undefined, rules: PathRules = SYSTEM_RULES): Home {
   if (indexDir === undefined) return { base, folder: joinPath(base, INDEX_FOLDER) };
   const label = (base.split('/').at(-1) ?? '').replace(/[^\w-]/g, '').slice(0, 40);
-  return { base, folder: joinPath(absolutePath(indexDir), `${label}-${checksum(base).slice(0, 12)}`) };
+  return { base, folder: joinPath(absolutePath(indexDir, rules), `${label}-${checksum(base).slice(0, 12)}`) };
 }
 
 export function catalogFolder({ folder }: Home): string {

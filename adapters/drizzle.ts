@@ -7,12 +7,14 @@ import {
   drizzle as proxy,
   type RemoteCallback,
 } from 'drizzle-orm/pg-proxy';
+import { LakeskipError } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import type { LakeInstance } from '../connector/wrap.ts';
 import { DrizzleDialect, toDrizzle } from './orm/drizzle-dialect.ts';
-import type { LakeOptions } from './orm/lakes.ts';
+import { type LakeOptions, requireOptions } from './orm/lakes.ts';
 import { Pool } from './orm/pool.ts';
-import { noSavepoints, rowObjects, type Session } from './orm/session.ts';
+import { noSavepoints, rowObjects } from './orm/session.ts';
+import { copyParameters } from './orm/values.ts';
 
 type Schema = Record<string, unknown>;
 
@@ -51,18 +53,23 @@ const CONSOLE_LOGGER: ReportLogger = {
 /** A Drizzle database on a wrapped DuckDB instance, in which a `pgTable` named in `lakes` reads that lake. */
 export function drizzle<TSchema extends Schema = Record<string, never>>(
   db: LakeInstance,
-  { lakes, logger, ...config }: LakeConfig<TSchema> = {},
+  options: LakeConfig<TSchema> = {},
 ): LakeDatabase<TSchema> {
+  requireOptions(options);
+  const { lakes, logger, ...config } = options;
+  if (logger && logger !== true && typeof logger.logQuery !== 'function')
+    throw new LakeskipError('bad-input', '`logger` must be true, false or an object with a method `logQuery`.');
   const pool = new Pool(db, { lakes });
   const dialect = new DrizzleDialect({ casing: config.casing });
   const log = logger === true ? CONSOLE_LOGGER : logger || undefined;
 
   const on =
-    (session: Session): RemoteCallback =>
+    (lend: Pool['use']): RemoteCallback =>
     async (sql, params, method) => {
       let report: QueryReport | undefined;
       try {
-        const outcome = await session.run(sql, params, toDrizzle);
+        const values = copyParameters(params);
+        const outcome = await lend((session) => session.run(sql, values, toDrizzle));
         report = outcome.report;
         return { rows: method === 'all' ? outcome.rows : rowObjects(outcome) };
       } finally {
@@ -71,7 +78,7 @@ export function drizzle<TSchema extends Schema = Record<string, never>>(
     };
 
   const database = proxy(
-    (...query) => pool.use((session) => on(session)(...query)),
+    on((work) => pool.use(work)),
     config,
     () => dialect,
   );
@@ -81,7 +88,13 @@ export function drizzle<TSchema extends Schema = Record<string, never>>(
   // The proxy driver has no transactions, for it cannot tell one connection from another.
   database.transaction = (work, settings) =>
     pool.use(async (session) => {
-      const own = new PgRemoteSession(on(session), dialect, schema, { cache: config.cache });
+      if (typeof work !== 'function') throw new LakeskipError('bad-input', '`transaction` takes a function.');
+      const own = new PgRemoteSession(
+        on((query) => query(session)),
+        dialect,
+        schema,
+        { cache: config.cache },
+      );
       await session.begin(settings?.isolationLevel, settings?.accessMode);
       try {
         const value = await work(new LakeTransaction<TSchema>(dialect, own, schema));

@@ -5,7 +5,7 @@ import createKnex, { type Knex } from 'knex';
 import { quoteName, quoteText } from '../base/quote.ts';
 import type { QueryReport } from '../base/report.ts';
 import type { LakeInstance } from '../connector/wrap.ts';
-import type { LakeOptions } from './orm/lakes.ts';
+import { type LakeOptions, requireOptions } from './orm/lakes.ts';
 import { Pool } from './orm/pool.ts';
 import { checkIsolation, noSavepoints, type Row, rowObjects, type Session } from './orm/session.ts';
 
@@ -99,7 +99,9 @@ function clientOn(pool: Pool): typeof Knex.Client {
 // biome-ignore lint/suspicious/noExplicitAny: these are the defaults of Knex's own factory.
 export function knex<TRecord extends {} = any, TResult = unknown[]>(
   db: LakeInstance,
-  { lakes, ...config }: LakeConfig = {},
+  options: LakeConfig = {},
 ): Knex<TRecord, TResult> {
+  requireOptions(options);
+  const { lakes, ...config } = options;
   return createKnex({ ...config, client: clientOn(new Pool(db, { lakes })), connection: {} });
 }

@@ -15,15 +15,33 @@ import {
 import type { QueryReport } from '../base/report.ts';
 import type { LakeInstance } from '../connector/wrap.ts';
 import { KyselyIntrospector } from './orm/kysely-introspector.ts';
-import type { LakeOptions } from './orm/lakes.ts';
+import { type LakeOptions, requireOptions } from './orm/lakes.ts';
 import { Pool } from './orm/pool.ts';
 import { noSavepoints, rowObjects, type Session } from './orm/session.ts';
+import { copyParameters } from './orm/values.ts';
 
 const reports = new WeakMap<CompiledQuery, QueryReport | undefined>();
 
 /** The report of a query's latest run. In Kysely's `log`, pass `event.query`. */
 export function reportOf(query: CompiledQuery): QueryReport | undefined {
   return reports.get(query);
+}
+
+/** Kysely compiles a query as it is called, and waits for a connection after that. The first run takes this copy. */
+const copies = new WeakMap<CompiledQuery, readonly unknown[]>();
+
+class KyselyCompiler extends PostgresQueryCompiler {
+  override compileQuery(...input: Parameters<QueryCompiler['compileQuery']>): CompiledQuery {
+    const query = super.compileQuery(...input);
+    copies.set(query, copyParameters(query.parameters));
+    return query;
+  }
+}
+
+function takeParameters(query: CompiledQuery): readonly unknown[] {
+  const parameters = copies.get(query) ?? query.parameters;
+  copies.delete(query);
+  return parameters;
 }
 
 class KyselyConnection implements DatabaseConnection {
@@ -35,7 +53,7 @@ class KyselyConnection implements DatabaseConnection {
 
   async executeQuery<R>(query: CompiledQuery): Promise<QueryResult<R>> {
     reports.delete(query);
-    const outcome = await this.session.run(query.sql, query.parameters);
+    const outcome = await this.session.run(query.sql, takeParameters(query));
     reports.set(query, outcome.report);
     if (outcome.changed !== undefined) return { rows: [], numAffectedRows: BigInt(outcome.changed) };
     return { rows: rowObjects(outcome) as R[] };
@@ -43,7 +61,7 @@ class KyselyConnection implements DatabaseConnection {
 
   async *streamQuery<R>(query: CompiledQuery): AsyncIterableIterator<QueryResult<R>> {
     reports.delete(query);
-    const { report, batches } = await this.session.stream(query.sql, query.parameters);
+    const { report, batches } = await this.session.stream(query.sql, takeParameters(query));
     reports.set(query, report);
     for await (const rows of batches) yield { rows: rows as R[] };
   }
@@ -100,6 +118,7 @@ export class LakeDialect implements Dialect {
   readonly #lakes: readonly string[];
 
   constructor(db: LakeInstance, options: LakeOptions = {}) {
+    requireOptions(options);
     this.#newPool = () => new Pool(db, options);
     this.#lakes = this.#newPool().lakes.names;
   }
@@ -109,7 +128,7 @@ export class LakeDialect implements Dialect {
   }
 
   createQueryCompiler(): QueryCompiler {
-    return new PostgresQueryCompiler();
+    return new KyselyCompiler();
   }
 
   createAdapter(): DialectAdapter {

@@ -19,6 +19,17 @@ export interface Log {
 
 const recorded = z.object({ sql: z.string() });
 
+const wholeReport = recorded.extend({ scans: z.array(z.unknown()), timings: z.object({ total: z.number() }) });
+
+/** Whether a line is a report as `query --record` writes it. A user's JSON with a field `sql` is not. */
+export function isRecordedReport(line: string): boolean {
+  try {
+    return wholeReport.safeParse(JSON.parse(line)).success;
+  } catch {
+    return false;
+  }
+}
+
 /** Reads recorded reports, one JSON object to a line, or statements separated by semicolons. */
 export async function readLog(text: string, dialect: Dialect | undefined): Promise<Log> {
   const content = text.replace(/^\ufeff/, '').trim();
@@ -45,8 +56,8 @@ function recordedStatements(content: string, skipped: string[]): string[] {
       return line.trim() ? [recorded.parse(JSON.parse(line)).sql] : [];
     } catch (cause) {
       const message = `line ${index + 1} of the log is not a recorded report`;
-      // A log that is still being written may end in half a report.
-      const isCutShort = index > 0 && index === lines.length - 1 && line.startsWith('{');
+      // A log that is still being written may end in half a report, and a writer that was killed leaves one.
+      const isCutShort = index > 0 && line.startsWith(index === lines.length - 1 ? '{' : '{"sql":"');
       if (!isCutShort) throw new LakeskipError('bad-input', message, { cause });
       skipped.push(message);
       return [];

@@ -2,16 +2,23 @@ import { type DuckDBResult, DuckDBResultReader, ResultReturnType } from '@duckdb
 import { at, LakeskipError } from '../base/errors.ts';
 import { resultText } from '../display/result-table.ts';
 import { write } from './output.ts';
-import { csvField, csvValue, jsonValue } from './values.ts';
+import { csvField, csvValue, jsonValue, spreadsheetField } from './values.ts';
 
 export type Format = 'table' | 'csv' | 'json' | 'arrow';
 
 type ResultWriter = (result: DuckDBResult, signal: AbortSignal) => Promise<void>;
 
+interface FormatOptions {
+  readonly escapeFormulas?: boolean;
+}
+
 /** Each format gives its writer, or says why it cannot be used here. */
-export const FORMATS: Readonly<Record<Format, () => Promise<ResultWriter>>> = {
+export const FORMATS: Readonly<Record<Format, (options: FormatOptions) => Promise<ResultWriter>>> = {
   table: async () => writeTable,
-  csv: async () => writeCsv,
+  csv:
+    async ({ escapeFormulas }) =>
+    (result, signal) =>
+      writeCsv(result, escapeFormulas ? spreadsheetField : csvField, signal),
   json: async () => writeJson,
   arrow: loadArrowWriter,
 };
@@ -23,11 +30,13 @@ async function writeTable(result: DuckDBResult): Promise<void> {
   await write(`${resultText(reader)}\n`);
 }
 
-async function writeCsv(result: DuckDBResult, signal: AbortSignal): Promise<void> {
+async function writeCsv(result: DuckDBResult, field: (text: string) => string, signal: AbortSignal): Promise<void> {
   const types = result.columnTypes();
-  await write(`${result.columnNames().map(csvField).join(',')}\n`, signal);
+  await write(`${result.columnNames().map(field).join(',')}\n`, signal);
   for await (const rows of result.yieldRows()) {
-    const lines = rows.map((row) => `${row.map((value, column) => csvValue(value, at(types, column))).join(',')}\n`);
+    const lines = rows.map(
+      (row) => `${row.map((value, column) => csvValue(value, at(types, column), field)).join(',')}\n`,
+    );
     await write(lines.join(''), signal);
   }
 }

@@ -15,9 +15,20 @@ export function csvField(text: string): string {
   return /^$|[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
-export function csvValue(value: DuckDBValue, type: DuckDBType): string {
+/**
+ * A spreadsheet runs a field that starts with one of `=+-@`, even in quotes, but not after an apostrophe. Some split
+ * lines at semicolons or tabs, so a field with one is quoted, or its rest could start a formula.
+ */
+export function spreadsheetField(text: string): string {
+  const inert = /^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])/.test(text) ? `'${text}` : text;
+  return /[;\t]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : csvField(inert);
+}
+
+/** `field` writes whatever is not a number. */
+export function csvValue(value: DuckDBValue, type: DuckDBType, field = csvField): string {
   if (value === null) return '';
-  return csvField(typeof value === 'number' ? numberText(value, type) : String(value));
+  if (typeof value === 'number') return Number.isFinite(value) ? numberText(value, type) : field(String(value));
+  return isNumber(value instanceof DuckDBUnionValue ? value.value : value) ? String(value) : field(String(value));
 }
 
 /** Integers and decimals are JSON numbers with all their digits, which `JSON.stringify` cannot write. */
@@ -41,6 +52,10 @@ export function jsonValue(value: DuckDBValue, type: DuckDBType | undefined): str
     return jsonValue(value.value, type?.typeId === DuckDBTypeId.UNION ? type.memberTypeForTag(value.tag) : undefined);
   }
   return JSON.stringify(String(value));
+}
+
+function isNumber(value: DuckDBValue): boolean {
+  return Number.isFinite(value) || typeof value === 'bigint' || value instanceof DuckDBDecimalValue;
 }
 
 function jsonObject(members: readonly (readonly [name: string, json: string])[]): string {

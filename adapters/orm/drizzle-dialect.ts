@@ -4,7 +4,15 @@ import {
   type DuckDBValueConverter,
   DuckDBTypeId as Id,
 } from '@duckdb/node-api';
-import { type DriverValueEncoder, is, type QueryTypingsValue, type QueryWithTypings, type SQL } from 'drizzle-orm';
+import {
+  type DriverValueEncoder,
+  is,
+  Param,
+  Placeholder,
+  type QueryTypingsValue,
+  type QueryWithTypings,
+  type SQL,
+} from 'drizzle-orm';
 import { PgArray, PgDialect } from 'drizzle-orm/pg-core';
 import { isSymbol, tokenize } from '../../sql/tokens.ts';
 import { toPlain } from './values.ts';
@@ -30,6 +38,18 @@ function withBrackets(array: string): string {
   return array.replace(/"(?:[^"\\]|\\.)*"|[{}]/gs, (match) => (match === '{' ? '[' : match === '}' ? ']' : match));
 }
 
+/** A placeholder's value is encoded when the statement runs, where Drizzle neither asks the dialect nor spares a null. */
+function withLateEncoding(param: unknown): unknown {
+  if (!is(param, Param) || !is(param.value, Placeholder)) return param;
+  const { encoder } = param;
+  return new Param(param.value, {
+    mapToDriverValue(value: unknown): unknown {
+      const encoded = value === null ? null : encoder.mapToDriverValue(value);
+      return is(encoder, PgArray) && typeof encoded === 'string' ? withBrackets(encoded) : encoded;
+    },
+  });
+}
+
 /** Drizzle's PostgreSQL dialect, where DuckDB differs from it. */
 export class DrizzleDialect extends PgDialect {
   override prepareTyping(encoder: DriverValueEncoder<unknown, unknown>): QueryTypingsValue {
@@ -39,7 +59,7 @@ export class DrizzleDialect extends PgDialect {
   override sqlToQuery(sql: SQL, invokeSource?: 'indexes'): QueryWithTypings {
     const query = super.sqlToQuery(sql, invokeSource);
     const params = query.params.map((value, index) =>
-      query.typings?.[index] === ARRAY && typeof value === 'string' ? withBrackets(value) : value,
+      query.typings?.[index] === ARRAY && typeof value === 'string' ? withBrackets(value) : withLateEncoding(value),
     );
     return { sql: withDuckDBFunctions(query.sql), params };
   }

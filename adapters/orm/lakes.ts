@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { LakeskipError } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
 import { foldName, quoteName, quoteText } from '../../base/quote.ts';
@@ -13,9 +14,17 @@ export interface LakeOptions {
 
 const MAX_REMEMBERED_CHARACTERS = 1_000_000;
 
+export function requireOptions(options: unknown): void {
+  if (typeof options === 'object' && options !== null && !Array.isArray(options)) return;
+  throw new LakeskipError('bad-input', `The options must be an object such as { lakes }, not ${inspect(options)}.`);
+}
+
 function relationOf(name: string, source: unknown): string {
-  if (typeof source !== 'string' || source.trim() === '') {
-    throw new LakeskipError('bad-input', `The lake ${quoteName(name)} needs a glob or a reader call, not ${source}.`);
+  if (typeof source !== 'string' || source.trim() === '' || source.includes('\0')) {
+    throw new LakeskipError(
+      'bad-input',
+      `The lake ${quoteName(name)} needs a glob or a reader call, not ${inspect(source)}.`,
+    );
   }
   if (folderOf(source) !== undefined) {
     throw new LakeskipError(
@@ -34,7 +43,7 @@ export class Lakes {
   readonly #expanded = new Lru<string, string>(MAX_REMEMBERED_CHARACTERS);
 
   constructor({ lakes = {} }: LakeOptions) {
-    if (typeof lakes !== 'object' || lakes === null || Array.isArray(lakes)) {
+    if (typeof lakes !== 'object' || lakes === null || Symbol.iterator in lakes) {
       throw new LakeskipError('bad-input', "`lakes` maps table names to sources, as in { events: 'lake/*.parquet' }.");
     }
     this.names = Object.keys(lakes);

@@ -11,8 +11,9 @@ import type { QueryReport } from '../../base/report.ts';
 import { reportOf } from '../../connector/reports.ts';
 import type { Lakes } from './lakes.ts';
 import { type Statement, withConstantLimits } from './limits.ts';
+import { withNestedTextTyped } from './nested-text.ts';
 import { OpenStream } from './open-stream.ts';
-import { toBound, toPlain } from './values.ts';
+import { copyParameters, toBound, toPlain } from './values.ts';
 
 export type Row = Record<string, unknown>;
 
@@ -62,14 +63,15 @@ export class Session {
     this.#lakes = lakes;
   }
 
-  run(
+  async run(
     sql: string,
     parameters: readonly unknown[] = [],
     convert: DuckDBValueConverter<unknown> = toPlain,
   ): Promise<Outcome> {
+    const statement = { sql, parameters: copyParameters(parameters) };
     return this.#inTurn(async () => {
       await this.#open?.makeWay();
-      const result = await this.connection.run(...this.#translate({ sql, parameters }));
+      const result = await this.connection.run(...this.#translate(statement));
       const rows: unknown[][] = [];
       // `getChunk` spares a trip to the thread pool for each chunk, and one more to learn of the end.
       for (let chunk = 0; chunk < result.chunkCount; chunk++) rows.push(...result.getChunk(chunk).convertRows(convert));
@@ -85,10 +87,11 @@ export class Session {
   }
 
   /** `abandoned` is for an ORM that hands the session on before it has left the batches. */
-  stream(sql: string, parameters: readonly unknown[] = [], abandoned = () => false): Promise<RowStream> {
+  async stream(sql: string, parameters: readonly unknown[] = [], abandoned = () => false): Promise<RowStream> {
+    const statement = { sql, parameters: copyParameters(parameters) };
     return this.#inTurn(async () => {
       await this.#open?.makeWay();
-      const result = await this.connection.stream(...this.#translate({ sql, parameters }));
+      const result = await this.connection.stream(...this.#translate(statement));
       const open = new OpenStream(result, abandoned);
       this.#open = open;
       return { report: reportOf(result), batches: this.#batches(open) };
@@ -119,7 +122,7 @@ export class Session {
   }
 
   #translate(statement: Statement): [sql: string, values?: DuckDBValue[], types?: DuckDBType[]] {
-    const { sql, parameters } = withConstantLimits(statement);
+    const { sql, parameters } = withNestedTextTyped(withConstantLimits(statement));
     if (parameters.length === 0) return [this.#lakes.expand(sql)];
     const bound = parameters.map(toBound);
     // The driver takes a missing type to mean the value's own, though its declaration does not say so.

@@ -1,8 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { types } from 'node:util';
 import * as duckdb from '@duckdb/node-api';
 import { type DuckDBType, type DuckDBValue, type DuckDBValueConverter, DuckDBTypeId as Id } from '@duckdb/node-api';
 import type { Bound } from '../../base/engine.ts';
-import { at, LakeskipError } from '../../base/errors.ts';
+import { at, LakeskipError, messageOf } from '../../base/errors.ts';
 
 /** Each holds the values of those before it, if DOUBLE only roughly. */
 const NUMBER_TYPES: readonly DuckDBType[] = [duckdb.INTEGER, duckdb.BIGINT, duckdb.HUGEINT, duckdb.DOUBLE];
@@ -40,7 +41,13 @@ function list(items: readonly unknown[]): Bound {
   const given = bound.flatMap(({ type }) => type ?? []);
   const value = duckdb.listValue(bound.map(({ value }) => value));
   // The driver's own values carry their types.
-  if (given.length === 0 && value.items.some((item) => item !== null)) return { value };
+  if (given.length === 0 && value.items.some((item) => item !== null)) {
+    if (value.items[0] !== null) return { value };
+    throw new LakeskipError(
+      'bad-input',
+      "An array of the driver's values takes its type from the first, so it cannot start with null.",
+    );
+  }
   const type = duckdb.LIST(given.reduce(common, duckdb.SQLNULL));
   return { value: widen(value, type), type };
 }
@@ -63,8 +70,42 @@ export function toBound(value: unknown): Bound {
   }
   if (types.isUint8Array(value)) return { value: duckdb.blobValue(value), type: duckdb.BLOB };
   if (Array.isArray(value)) return list(value);
-  if (/^DuckDB\w+Value$/.test(value.constructor?.name)) return { value: value as DuckDBValue };
-  return toBound(JSON.stringify(value));
+  if (isDriverValue(value)) return { value: value as DuckDBValue };
+  return toBound(jsonText(value));
+}
+
+function isDriverValue(value: object): boolean {
+  return /^DuckDB\w+Value$/.test(value.constructor?.name);
+}
+
+/** `JSON.stringify` refuses a bigint, so each goes through it as marked text, and comes out as its digits. */
+function jsonText(value: object): string | undefined {
+  const mark = randomUUID();
+  try {
+    const text: string | undefined = JSON.stringify(value, (_, item: unknown) =>
+      typeof item === 'bigint' ? `${mark}${item}${mark}` : item,
+    );
+    return text?.replaceAll(`"${mark}`, '').replaceAll(`${mark}"`, '');
+  } catch (cause) {
+    throw new LakeskipError('bad-input', `A parameter cannot be written as JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Parameters as they are now. A statement waits for its turn, and meanwhile the caller may reuse a buffer or an array. */
+export function copyParameters(parameters: readonly unknown[]): unknown[] {
+  return Array.from(parameters, (value) => copy(value, [], false));
+}
+
+function copy(value: unknown, above: readonly object[], isInDriverValue: boolean): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  if (above.includes(value)) throw new LakeskipError('bad-input', 'A parameter contains itself.');
+  if (types.isDate(value)) return new Date(value.getTime());
+  if (types.isUint8Array(value)) return Buffer.from(value);
+  const path = [...above, value];
+  if (Array.isArray(value)) return Array.from(value, (item) => copy(item, path, isInDriverValue));
+  if (!isInDriverValue && !isDriverValue(value)) return jsonText(value);
+  const fields = Object.entries(value).map(([name, field]) => [name, copy(field, path, true)]);
+  return Object.setPrototypeOf(Object.fromEntries(fields), Object.getPrototypeOf(value));
 }
 
 /** The driver's own conversion, but exact for decimals and readable for times of day and bits. */

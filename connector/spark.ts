@@ -35,6 +35,8 @@ export interface SparkCoverage extends SparkRead {
 
 /** Looks up the coverage of a single-table SELECT that Spark is to run. It does not need Spark. */
 export async function sparkCoverage(connection: LakeConnection, sql: string): Promise<SparkCoverage> {
+  if (typeof sql !== 'string' || sql.trim() === '')
+    throw new LakeskipError('bad-input', 'sparkCoverage takes the text of a SELECT');
   const inspected = await inspectStatement(connection, sql).catch(unlessRefused);
   if (!inspected) await connection.explain(sql);
   const [site, another] = inspected?.statement.sites ?? [];
@@ -85,9 +87,16 @@ export async function sparkCoverage(connection: LakeConnection, sql: string): Pr
 export async function runOnSpark(
   connection: LakeConnection,
   coverage: SparkCoverage,
-  { signal, ...options }: SparkOptions & { readonly signal?: AbortSignal | undefined } = {},
+  settings: SparkOptions & { readonly signal?: AbortSignal | undefined } = {},
 ): Promise<DuckDBMaterializedResult> {
-  if (!Array.isArray(coverage?.paths))
+  if (typeof connection?.run !== 'function')
+    throw new LakeskipError('bad-input', 'runOnSpark takes a connection first');
+  if (typeof settings !== 'object')
+    throw new LakeskipError('bad-input', "runOnSpark takes Spark's options as an object");
+  const { signal, ...options } = settings ?? {};
+  if (signal !== undefined && typeof signal?.throwIfAborted !== 'function')
+    throw new LakeskipError('bad-input', 'bad option signal: expected an AbortSignal');
+  if (!Array.isArray(coverage?.paths) || typeof coverage.sql !== 'string')
     throw new LakeskipError('bad-input', 'runOnSpark takes what sparkCoverage returns');
   await withEngine(connection, refuseSparkInSandbox);
   return SparkApplication.during(parseOptions(sparkSchema, options), signal, (spark) =>

@@ -119,7 +119,23 @@ export class SparkApplication {
     if (!isRemote(this.workFolder)) await fs.promises.rm(this.workFolder, { recursive: true, force: true });
   }
 
+  /**
+   * Spark writes the lake's values there, under its own umask. A cluster's workers may run as other users, so in a
+   * `workDir` that was given for them, only that folder's own rights can protect the files.
+   */
+  #makeWorkFolderPrivate(): void {
+    const { workDir, master } = this.#options;
+    if (isRemote(this.workFolder) || (workDir !== undefined && !master?.startsWith('local'))) return;
+    try {
+      fs.mkdirSync(path.dirname(this.workFolder), { recursive: true });
+      fs.mkdirSync(this.workFolder, { mode: 0o700, recursive: true });
+    } catch (cause) {
+      throw new LakeskipError('storage', `cannot make Spark's work folder: ${messageOf(cause)}`, { cause });
+    }
+  }
+
   #start(): { connected: Promise<net.Socket>; ended: Promise<LakeskipError> } {
+    this.#makeWorkFolderPrivate();
     const { SPARK_HOME } = process.env;
     const { submit = SPARK_HOME ? path.join(SPARK_HOME, 'bin/spark-submit') : 'spark-submit' } = this.#options;
     // Only this user can enter the folder, and so reach the socket.

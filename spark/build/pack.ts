@@ -1,10 +1,14 @@
+import fs from 'node:fs';
+import { dirname } from 'node:path';
 import { LakeskipError } from '../../base/errors.ts';
 import type { Job } from '../../indexes/build/job.ts';
 import { PART_ENTRIES, type Packing } from '../../indexes/build/pack.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import { type Blob, FORMAT_VERSION, type StoredIndex } from '../../indexes/storage/format.ts';
 import { blobPath } from '../../indexes/storage/home.ts';
+import { restrictTo } from '../../lake/audience.ts';
 import { checksum, seal } from '../../lake/sealed.ts';
+import { isRemote } from '../../lake/store.ts';
 import type { SparkApplication } from '../application.ts';
 import { sparkPath, sparkPattern } from '../dialect.ts';
 import { rootOf } from './root.ts';
@@ -67,9 +71,18 @@ async function writeParts(
   files.sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
   const digests = await spark.call('digest', { paths: [`${sparkPattern(folder)}/part-*`] });
   const nameOf = (part: number): string => `${stem}-${part}.lsk-part`;
+  const targets = files.map((_, part) => blobPath(home, nameOf(part)));
+  const { audience = 'owner' } = home;
+  // Spark gives the parts its own modes, so their folder is restricted before they arrive.
+  if (!isRemote(home.folder)) {
+    const destination = dirname(blobPath(home, stem));
+    await fs.promises.mkdir(destination, { recursive: true });
+    restrictTo(audience, [destination]);
+  }
   await spark.call('move', {
     moves: files.map((file, part) => [sparkPath(`${folder}/${file}`), sparkPath(blobPath(home, nameOf(part)))]),
   });
+  restrictTo(audience, targets);
   return files.map((file, part) => {
     const digest = digests[file];
     if (!digest) throw new LakeskipError('storage', `Spark could not read ${folder}/${file} back`);

@@ -1,11 +1,15 @@
 /** Each way in which lakeskip declines to skip, with what would help. docs/reasons.md lists them. */
 export const REASONS = {
   off: "Skipping is turned off. Use the strategy 'balanced' or 'tightest'.",
+  'untested-duckdb':
+    'lakeskip was not tested on this version of DuckDB. Upgrade lakeskip, or set allowUntestedDuckDB to go ahead.',
   'no-lake': 'The statement reads no Parquet, CSV or JSON files, so there is nothing to skip.',
   'unsupported-statement':
     'Only SELECT, COPY (SELECT), CREATE TABLE AS, INSERT ... SELECT and EXPLAIN skip files. Read the lake in one of those.',
   'stored-query': 'A view or macro keeps its glob, so that it sees later files. Queries on the view skip files.',
   unparsed: "DuckDB's parser gave no tree for this statement. For a PIVOT, list its values with IN.",
+  'unknown-syntax':
+    'DuckDB parsed this into a tree that lakeskip does not know. Upgrade lakeskip, or report the detail.',
   'parser-setting':
     'A setting changes how this text is parsed, or has changed since it was prepared. Reset the setting.',
   'too-large': 'The statement is past a limit on size, nesting or clauses. Split it, or bind long lists as parameters.',

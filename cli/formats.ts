@@ -10,6 +10,7 @@ type ResultWriter = (result: DuckDBResult, signal: AbortSignal) => Promise<void>
 
 interface FormatOptions {
   readonly escapeFormulas?: boolean;
+  readonly allowUntestedDuckdb?: boolean;
 }
 
 /** Each format gives its writer, or says why it cannot be used here. */
@@ -56,11 +57,11 @@ async function writeJson(result: DuckDBResult, signal: AbortSignal): Promise<voi
   await write(']\n', signal);
 }
 
-async function loadArrowWriter(): Promise<ResultWriter> {
+async function loadArrowWriter({ allowUntestedDuckdb }: FormatOptions): Promise<ResultWriter> {
   if (process.stdout.isTTY) throw new LakeskipError('bad-input', 'Arrow output is binary: send it to a file or pipe');
   const { writeIpc } = await import('../adapters/arrow/ipc.ts').catch((cause: NodeJS.ErrnoException) => {
     if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause;
     throw new LakeskipError('missing-dependency', 'Arrow output needs a package: npm install apache-arrow', { cause });
   });
-  return (result) => writeIpc(result, process.stdout);
+  return (result) => writeIpc(result, process.stdout, { allowUntestedDuckDB: allowUntestedDuckdb });
 }

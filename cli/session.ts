@@ -9,6 +9,7 @@ import { type EngineFlags, engineOf } from './spark.ts';
 
 export interface SessionOptions extends EngineFlags {
   readonly json?: boolean;
+  readonly allowUntestedDuckdb?: boolean;
   readonly indexDir?: string;
   readonly viewDir?: string;
   readonly init?: string;
@@ -36,6 +37,7 @@ export function sessionCommand(name: string, description: string): Command {
     .option('--view-dir <dir>', 'keep array views here')
     .option('--init <file>', 'run this SQL file first, for secrets, extensions, settings and views')
     .option('--config <name=value>', 'start DuckDB with this setting (repeatable)', parseSetting)
+    .option('--allow-untested-duckdb', 'go ahead on a version of DuckDB that was not tested')
     .optionsGroup('Options:');
 }
 
@@ -61,12 +63,20 @@ export async function withSession<T>(
   options: SessionOptions,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
-  const { strategy, freshness, indexDir, viewDir } = options;
+  const { strategy, freshness, indexDir, viewDir, allowUntestedDuckdb: allowUntestedDuckDB } = options;
   const { signal } = interruption;
   const reports: QueryReport[] = [];
   const onQuery = (report: QueryReport): void => void reports.push(report);
   const instance = await DuckDBInstance.create(':memory:', options.config);
-  const db = wrap(instance, { strategy, freshness, indexDir, viewDir, viewEngine: engineOf(options), onQuery });
+  const db = wrap(instance, {
+    strategy,
+    freshness,
+    indexDir,
+    viewDir,
+    allowUntestedDuckDB,
+    viewEngine: engineOf(options),
+    onQuery,
+  });
   const connection = await db.connect();
   // DuckDB forgets an interrupt that comes between two statements, so it is repeated.
   const keepInterrupting = setInterval(() => signal.aborted && connection.interrupt(), 50);

@@ -6,7 +6,7 @@ import type { Catalog, Segment } from '../indexes/storage/catalog.ts';
 import type { Listed } from '../lake/lister.ts';
 import type { Listing } from '../lake/listing.ts';
 import type { Pattern } from '../lake/pattern.ts';
-import { digestOf, readingOf } from '../lake/reading.ts';
+import { digestOf, engineOf, readingOf } from '../lake/reading.ts';
 import type { Site } from '../sql/document.ts';
 import { samplesAll } from '../sql/reader.ts';
 import type { Request } from './request.ts';
@@ -46,7 +46,12 @@ export async function openScan(
   );
   const lakes = runtime.lakes.get(listing) ?? new Lru<string, Lake>(LAKES_PER_LISTING);
   runtime.lakes.set(listing, lakes);
-  const key = JSON.stringify([site.reader, settings.binary_as_string, segments.map(({ id }) => id)]);
+  const key = JSON.stringify([
+    site.reader,
+    settings.binary_as_string,
+    engineOf(settings),
+    segments.map(({ id }) => id),
+  ]);
   const reading = readingOf(site.reader, settings);
   const ofFormat = segments.filter(({ definition }) => definition.source.format === site.reader.format);
   const ofReading = ofFormat.filter((segment) => segment.reading === reading);

@@ -22,6 +22,8 @@ export interface WrapOptions {
     | boolean
     | { readonly maxBytes?: number | undefined; readonly persist?: string | undefined }
     | undefined;
+  /** Skips files even on a minor version of DuckDB that lakeskip was not tested on. */
+  readonly allowUntestedDuckDB?: boolean | undefined;
   /** Receives the report of each statement that ran. */
   readonly onQuery?: ((report: QueryReport) => void) | undefined;
 }
@@ -54,6 +56,7 @@ const wrapSchema = z.strictObject({
     (value) => (value === false ? null : value === true || value === undefined ? {} : value),
     cacheSchema.nullable(),
   ),
+  allowUntestedDuckDB: z.boolean().default(false),
   onQuery: callback<(report: QueryReport) => void>().optional(),
   /** Not public: the benchmark times each subset of indexes by naming their columns. */
   only: z.array(z.string()).optional(),

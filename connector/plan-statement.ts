@@ -2,6 +2,7 @@ import type { Bound } from '../base/engine.ts';
 import { causeOf } from '../base/errors.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import type { ScanReport, Timings } from '../base/report.ts';
+import { UNTESTED_DUCKDB } from '../base/version.ts';
 import { WILDCARD } from '../lake/pattern.ts';
 import type { Site } from '../sql/document.ts';
 import { LIMITS } from '../sql/limits.ts';
@@ -47,6 +48,8 @@ export function mayScan(sql: string, snapshot: Snapshot | undefined): boolean {
 export async function planStatement(sql: string, request: Request): Promise<StatementPlan> {
   const { runtime, session, signal } = request;
   if (runtime.options.strategy === 'off') return unplanned(reason('off'));
+  if (UNTESTED_DUCKDB && !runtime.options.allowUntestedDuckDB)
+    return unplanned(reason('untested-duckdb', UNTESTED_DUCKDB));
   if (sql.length > LIMITS.characters)
     return unplanned(reason('too-large', `more than ${LIMITS.characters} characters`));
   const isolation = new Isolation(request);

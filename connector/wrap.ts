@@ -1,6 +1,7 @@
 import { DuckDBInstance, version } from '@duckdb/node-api';
 import { LakeskipError } from '../base/errors.ts';
 import { closedError } from '../base/pool.ts';
+import { warnIfUntested } from '../base/version.ts';
 import { type LakeConnection, WrappedConnection } from './connection.ts';
 import { type Indexes, indexesOf } from './indexes.ts';
 import { parseWrapOptions, type WrapOptions } from './options.ts';
@@ -60,5 +61,7 @@ export function wrap(instance: DuckDBInstance, options?: WrapOptions): LakeInsta
       `lakeskip needs DuckDB 1.5 or later, and found ${version()}; upgrade @duckdb/node-api`,
     );
   }
-  return new WrappedInstance(instance, options);
+  const wrapped = new WrappedInstance(instance, options);
+  if (!options?.allowUntestedDuckDB) warnIfUntested();
+  return wrapped;
 }

@@ -8,9 +8,10 @@ import type { FileEntry } from '../lake/store.ts';
 import type { Services } from './build/job.ts';
 import { isComplete, lakeOf, sameColumn, sameSource } from './build/update.ts';
 import { type Located, type Opened, otherSources, resolveColumns } from './definitions.ts';
-import type { Catalog } from './storage/catalog.ts';
+import { type Catalog, isUnderstood } from './storage/catalog.ts';
 import { blobsOf } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
+import { outdatedParts } from './storage/validity.ts';
 
 /**
  * For each segment with a missing or altered file, what is wrong. Local files are checked against their checksums.
@@ -56,7 +57,7 @@ export interface Garbage {
 
 /** Files with other endings than lakeskip's own are never garbage, wherever they lie. */
 export async function findGarbage(catalog: Catalog, { stores }: Services): Promise<Garbage> {
-  const { home, segments, definitions, superseded, problems } = catalog;
+  const { home, segments, definitions, superseded } = catalog;
   const isOld = (definition: Catalog['definitions'][number]): boolean =>
     definitions.some((other) => other.id > definition.id && sameSource(other, definition));
   const needed = new Set([
@@ -69,7 +70,7 @@ export async function findGarbage(catalog: Catalog, { stores }: Services): Promi
     ...definitions.filter(isOld).map(({ id }) => id),
   ]);
   // A descriptor that is too new, or closed to this user, may name any file, so beside it nothing is known to be abandoned.
-  const seesAll = problems.every(({ reason }) => reason.code === 'damaged-index');
+  const seesAll = isUnderstood(catalog);
   const garbage: Garbage = { superseded: [], abandoned: [] };
   for (const entry of await stores.of(home.folder).list(home.folder)) {
     const id = ownerOf(entry.path.slice(home.folder.length));
@@ -80,7 +81,9 @@ export async function findGarbage(catalog: Catalog, { stores }: Services): Promi
 
 /** The id of the segment or definition that a file within a home was written for, if it is one of lakeskip's. */
 export function ownerOf(path: string): string | undefined {
-  return /^\/(?:catalog|data)\/([0-9a-z]{9}-[0-9a-f]{12})(?:\/[^/]+)?(?:\.[^/]+)?\.lsk-[a-z]+$/.exec(path)?.[1];
+  return /^\/(?:catalog|data)\/([0-9a-z]{9}-[0-9a-f]{12})(?:\/[^/]+)?(?:\.[^/]+)?\.lsk-(?:definition|segment|root|part|rows|values|tmp)$/.exec(
+    path,
+  )?.[1];
 }
 
 /** The abandoned files whose writer has shown no sign of life for this long. */
@@ -102,11 +105,19 @@ export async function statusOf(
 ): Promise<IndexStatus> {
   const { source, home, catalog, definition, segments } = located;
   const damage = await findDamage(located, services);
+  // What a later release extended is never replaced, so a refresh would not end its being outdated.
+  const outdated = segments.flatMap((segment) =>
+    opened && !segment.isExtended ? outdatedParts(segment, opened.settings) : [],
+  );
   const warnings = [
     ...notes,
     ...otherSources(located),
     ...catalog.problems.map(({ reason }) => reason.detail ?? reason.message),
     ...damage.values(),
+    ...outdated,
+    ...segments.flatMap(({ entry, isExtended }) =>
+      isExtended ? `${entry.path}: a newer lakeskip added to it, so it is left as it is` : [],
+    ),
   ];
   const job = opened &&
     definition && { ...opened, definition, columns: await resolveColumns(definition, opened, warnings) };
@@ -121,7 +132,7 @@ export async function statusOf(
   const isDamaged = damage.size > 0 || catalog.problems.some(({ reason }) => reason.code === 'damaged-index');
   const commands = [
     !definition && 'index',
-    definition && (staleFiles > 0 || isDamaged) && 'refresh',
+    definition && (staleFiles > 0 || isDamaged || outdated.length > 0) && 'refresh',
     sum([...garbage.superseded, ...quietFor(garbage.abandoned, home.folder, GRACE_MS)], ({ size }) => size) > 0 &&
       'vacuum',
   ];

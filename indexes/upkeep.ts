@@ -15,7 +15,7 @@ import { type ColumnRequest, chooseByProfile, chooseRequested } from './choose.t
 import { type Located, locate, type Opened, openSource, otherSources, resolveColumns } from './definitions.ts';
 import { findDamage, findGarbage, ownerOf, quietFor, statusOf } from './health.ts';
 import { protectedHome } from './privacy.ts';
-import { documentPath } from './storage/catalog.ts';
+import { documentPath, isUnderstood } from './storage/catalog.ts';
 import { blobsOf, type Definition, type Descriptor } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 
@@ -174,7 +174,7 @@ async function strayCopies(
 async function dropCopies({ segments, home }: Located, { catalogs, stores }: Services): Promise<void> {
   for (const segment of segments) {
     const blobs = Object.values(segment.copies?.blobs ?? {});
-    if (blobs.length === 0) continue;
+    if (blobs.length === 0 || segment.isExtended) continue;
     await catalogs.publish(home, 'segment', { ...successorOf([segment], segment), copies: undefined });
     await stores.of(home.folder).remove(
       blobs.map(({ name }) => blobPath(home, name)),
@@ -201,7 +201,7 @@ export async function dropIndexes(
   const isOwn = (definition: Definition): boolean => sameSource(definition, { source: identity });
   const others = catalog.segments.filter(({ definition }) => !isOwn(definition));
   // A descriptor that is too new, or closed to this user, may belong to any source.
-  const seesAll = catalog.problems.every(({ reason }) => reason.code === 'damaged-index');
+  const seesAll = isUnderstood(catalog);
   const isAlone = seesAll && others.length === 0 && catalog.definitions.every(isOwn);
   const ids = new Set([
     ...located.segments.flatMap(({ id, replaces }) => [id, ...replaces]),

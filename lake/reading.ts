@@ -1,22 +1,25 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { version } from '@duckdb/node-api';
 import { rowsOf, type Settings } from '../base/engine.ts';
 import { pathList, quotePath, quoteText } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
+import { DUCKDB_MINOR, DUCKDB_VERSION, IS_DUCKDB_1 } from '../base/version.ts';
 import type { ColumnText } from '../sql/data-type.ts';
 import { optionsSql, type Reader, readerSql, samplesAll, unitesSchemas } from '../sql/reader.ts';
 import type { LakeFile } from './listing.ts';
 import { checksum } from './sealed.ts';
+import { changedReading } from './settings.ts';
 
-/** DuckDB's major and minor version. Type detection may differ between two of them. */
-export const ENGINE = version().split('.').slice(0, 2).join('.');
+/** What gives files their types: DuckDB's full version, and the settings for reading that are not at their default. */
+export function engineOf(settings: Settings): string {
+  return [DUCKDB_VERSION, ...changedReading(settings)].join(' ');
+}
 
 /**
  * Where one Parquet file's statistics show that all values of a struct's field pass a filter, DuckDB 2.0 tests the struct
  * for NULL instead of the field. Given several files, it does not look.
  */
 export function mistakesNullFields(columns: readonly ColumnText[]): boolean {
-  return !ENGINE.startsWith('v1.') && columns.some(([, type]) => /^STRUCT\(.*\)$/s.test(type));
+  return !IS_DUCKDB_1 && columns.some(([, type]) => /^STRUCT\(.*\)$/s.test(type));
 }
 
 /** Equal for two scans only if a file, typed alike, gives both the same rows. */
@@ -59,7 +62,7 @@ export function namedColumns(reader: Reader, columns: readonly ColumnText[]): Re
 
 export function digestOf(files: readonly LakeFile[]): string {
   return checksum(
-    JSON.stringify([ENGINE, files.map(({ size, modified, changed, inode }) => [size, modified, changed, inode])]),
+    JSON.stringify([DUCKDB_MINOR, files.map(({ size, modified, changed, inode }) => [size, modified, changed, inode])]),
   );
 }
 

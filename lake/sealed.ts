@@ -27,8 +27,10 @@ export function seal(kind: string, version: number, document: unknown): Uint8Arr
   return Buffer.from(`lakeskip ${kind} ${version} ${checksum(body)}\n${body}`);
 }
 
+/** `isExtended` says that a later release added fields. Writing the document again would lose them. */
 export type Unsealed<T> =
-  { readonly state: 'ok'; readonly document: T } | { readonly state: 'damaged' | 'too-new'; readonly detail: string };
+  | { readonly state: 'ok'; readonly document: T; readonly isExtended: boolean }
+  | { readonly state: 'damaged' | 'too-new'; readonly detail: string };
 
 export function unseal<T>(kind: string, version: number, schema: ZodType<T>, bytes: Uint8Array): Unsealed<T> {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
@@ -38,10 +40,23 @@ export function unseal<T>(kind: string, version: number, schema: ZodType<T>, byt
   const body = buffer.subarray(end + 1);
   if (Number(header[2]) > version) return { state: 'too-new', detail: `it has format version ${header[2]}` };
   if (checksum(body) !== header[3]) return { state: 'damaged', detail: 'its checksum does not match' };
+  let stored: unknown;
   try {
-    // Few documents are read, so compiling a parser for them would not pay.
-    return { state: 'ok', document: schema.parse(JSON.parse(body.toString()), { jitless: true }) };
+    stored = JSON.parse(body.toString());
   } catch {
     return { state: 'damaged', detail: 'its content is not valid' };
   }
+  // Few documents are read, so compiling a parser for them would not pay.
+  const result = schema.safeParse(stored, { jitless: true });
+  if (result.success) return { state: 'ok', document: result.data, isExtended: hasMore(stored, result.data) };
+  // The checksum shows that this is what its writer meant. Calling it damage would let `refresh` remove it.
+  const place = result.error.issues[0]?.path.join('.') || 'its content';
+  return { state: 'too-new', detail: `${place} is not valid for this version of lakeskip` };
+}
+
+/** Whether parsing has left a field out. */
+function hasMore(stored: unknown, parsed: unknown): boolean {
+  if (stored === parsed || typeof stored !== 'object' || typeof parsed !== 'object') return false;
+  if (stored === null || parsed === null || parsed instanceof Map) return false;
+  return Object.entries(stored).some(([name, value]) => !(name in parsed) || hasMore(value, Reflect.get(parsed, name)));
 }

@@ -1,4 +1,3 @@
-import { Refusal } from '../base/reasons.ts';
 import type { Cte, Expr, Join, Ordering, Parts, Query, Select, TableRef } from './ast.ts';
 import { type Nested, normaliseExpr } from './normalise-expr.ts';
 import type { Tree } from './tree.ts';
@@ -39,8 +38,7 @@ export function normaliseQuery(node: Tree): Query {
         branches: (node.children?.length > 0 ? node.children : [node.left, node.right]).map(normaliseQuery),
       };
     default:
-      // A CTE that writes runs whether or not anything reads it, and must not run twice.
-      if (!/^(RECURSIVE_)?CTE_NODE$/.test(node.type)) throw new Refusal('unsupported-statement', 'a CTE writes');
+      // `checkTree` lets no other node through than a recursive CTE.
       return {
         ...base,
         kind: 'other',

@@ -3,6 +3,7 @@ import { Lru } from '../base/lru.ts';
 import { quoteText } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import type { Query } from './ast.ts';
+import { checkTree } from './check-tree.ts';
 import { LIMITS } from './limits.ts';
 import { normaliseQuery } from './normalise-query.ts';
 import { fillTemplate, isTemplate, shapeOf } from './template.ts';
@@ -59,7 +60,8 @@ export class Parser {
     const sql = `SELECT json_serialize_sql(${quoteText(plain)}, skip_null := true)`;
     const [row] = await this.#engine.rows(sql, [], { settings: this.#settings });
     const tree = parseTree(String(row?.[0]));
-    if (tree.error || tree.statements.length !== 1) return new Refusal('unparsed', tree.error_message);
+    if (tree.error || tree.statements?.length !== 1) return new Refusal('unparsed', tree.error_message);
+    checkTree(tree);
     const starts = byteOffsets(plain, tokens);
     const tokenAt = (offset: number): number => starts.get(offset) ?? -1;
     const parsed = { text, tokens, query: normaliseQuery(tree.statements[0].node), tokenAt };

@@ -43,6 +43,23 @@ const SYNONYMS = new Map([
 /** These drop rows by what is selected, map columns in their own way, or guard data that an index would expose. */
 const UNSAFE = /^(ignore_errors|store_rejects|rejects_\w+|schema|bound_schema|column_statistics|encryption_config)$/;
 
+/** An option of a later DuckDB might make one file's rows depend on the others, so only those listed here are followed. */
+const KNOWN_OPTIONS: Readonly<Record<Format | 'all', string>> = {
+  all: `allow_empty compression file_row_number filename hive_partitioning hive_types hive_types_autocast union_by_name`,
+  parquet: `binary_as_string can_have_nan debug_use_openssl explicit_cardinality int96_as parquet_version
+    prefetch_strategy utf8_validation`,
+  csv: `all_varchar allow_quoted_nulls auto_detect auto_type_candidates buffer_size columns comment dateformat
+    decimal_separator delim encoding escape files_to_sniff force_not_null header max_line_size maximum_line_size names
+    new_line normalize_names null null_padding nullstr parallel quote sample_size skip strict_mode thousands
+    timestampformat types`,
+  json: `array auto_detect columns convert_strings_to_integers dateformat field_appearance_threshold format geojson
+    map_inference_threshold maximum_depth maximum_object_size maximum_sample_files records sample_size timestampformat`,
+};
+
+function isKnownOption(format: Format, label: string): boolean {
+  return `${KNOWN_OPTIONS.all} ${KNOWN_OPTIONS[format]}`.split(/\s+/).includes(SYNONYMS.get(label) ?? label);
+}
+
 export function formatOfFunction(name: string): Format | undefined {
   return FORMATS.get(name);
 }
@@ -72,7 +89,9 @@ export function readerOf(format: Format, { name, args, labels }: Call): Reader {
     if (UNSAFE.test(label) && sql !== 'false') throw new Refusal('unsafe-reading', label);
     // DESCRIBE would not show it.
     if (/\bcollate\b/i.test(sql)) throw new Refusal('unsafe-reading', `a collation in ${label}`);
-    if (!UNSAFE.test(label)) options.set(SYNONYMS.get(label) ?? label, sql);
+    if (UNSAFE.test(label)) return;
+    if (!isKnownOption(format, label)) throw new Refusal('unsupported-source', `the option ${label} is not known`);
+    options.set(SYNONYMS.get(label) ?? label, sql);
   });
   if (options.get('auto_detect') === 'true') options.delete('auto_detect');
   const entries = [...options].sort(([a], [b]) => (a < b ? -1 : 1));

@@ -2,9 +2,9 @@ import type { Engine } from '../base/engine.ts';
 import { causeOf, LakeskipError } from '../base/errors.ts';
 import type { Lru } from '../base/lru.ts';
 import { foldName, quotePath } from '../base/quote.ts';
+import { IS_DUCKDB_1 } from '../base/version.ts';
 import { surveyFiles } from '../lake/listing.ts';
 import { parsePatterns } from '../lake/pattern.ts';
-import { ENGINE } from '../lake/reading.ts';
 import { checksum } from '../lake/sealed.ts';
 import { settle } from '../lake/side-read.ts';
 import type { Column, RunSql } from './run.ts';
@@ -46,7 +46,7 @@ export async function openFiles(spec: FilesSpec, { engine, run, settled, signal 
   // The `filename` option changes how DuckDB 1.5 reads dates. The virtual column does not, but a real one may hide it.
   const byVirtual =
     spec.reader === 'read_csv' &&
-    ENGINE.startsWith('v1.') &&
+    IS_DUCKDB_1 &&
     (await describe(run, `FROM ${wholeScan(spec)}`).catch(() => undefined))?.every(
       ({ name }) => foldName(name) !== 'filename',
     ) === true;

@@ -4,6 +4,7 @@ import { causeOf, LakeskipError } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import { type Audience, audienceOf, narrowest, restrictTo } from '../lake/audience.ts';
 import { uniqueName } from '../lake/sealed.ts';
+import { restoredSettings } from '../lake/settings.ts';
 import { onSideEngine } from '../lake/side-engine.ts';
 import { isSymbol } from '../sql/tokens.ts';
 import { applyBatch } from './refresh/apply.ts';
@@ -181,7 +182,7 @@ export class Maintainer {
           const workshop = { connection, catalog: this.#catalog, executor: this.#executor, signal, prefix, audience };
           return { view: await applyBatch(workshop, query, sources, batch), read };
         },
-        { settings: view.settings, signal },
+        { settings: restoredSettings(view.settings), signal },
       ),
     );
   }

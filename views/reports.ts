@@ -14,6 +14,7 @@ export function lagOf({ lag, stale }: Snapshot): string {
     .filter((how) => lag[how] > 0)
     .map((how) => `${counted(lag[how], 'file')} ${how}`);
   const all = [...files, ...(lag.damaged.length > 0 ? [`${counted(lag.damaged.length, 'part')} damaged`] : [])];
+  if (lag.isOutdated) all.push('not computed by this version of DuckDB');
   return stale ? `stale (${all.join(', ')})` : 'current';
 }
 

@@ -3,8 +3,10 @@ import { Engine, type Settings } from '../base/engine.ts';
 import { at, LakeskipError } from '../base/errors.ts';
 import { Lru } from '../base/lru.ts';
 import { foldName } from '../base/quote.ts';
+import { DUCKDB_VERSION } from '../base/version.ts';
 import { STORE_SETTINGS, withoutCredentials } from '../lake/s3-access.ts';
 import { uniqueName } from '../lake/sealed.ts';
+import { restoredSettings } from '../lake/settings.ts';
 import { bindQuery, type ViewQuery } from './bind.ts';
 import { openFiles } from './files.ts';
 import { finalSql, mergedSql } from './pairs.ts';
@@ -14,7 +16,7 @@ import type { RunSql } from './run.ts';
 import type { Sources } from './source.ts';
 import { FILE_COLUMN, type Source, sourcesOf } from './source.ts';
 import { type Catalog, pathsOf, type StoredView } from './store/catalog.ts';
-import type { Descriptor, Part } from './store/descriptor.ts';
+import { type Descriptor, isOutdated, type Part } from './store/descriptor.ts';
 import { partsSql } from './store/parts.ts';
 import { Cursor } from './syntax/cursor.ts';
 import { parseQuery, type QuerySyntax } from './syntax/query.ts';
@@ -24,6 +26,8 @@ export interface Lag {
   readonly added: number;
   readonly changed: number;
   readonly removed: number;
+  /** Whether another version of DuckDB computed the rows. */
+  readonly isOutdated: boolean;
   readonly damaged: readonly Part[];
 }
 
@@ -38,7 +42,7 @@ export interface Snapshot {
   readonly sources: readonly Source[];
   readonly lag: Lag;
   readonly stale: boolean;
-  /** Whether nothing stored can be kept: the view is new, or the types or dialect of what it reads have changed. */
+  /** Whether nothing stored can be kept: the view is new or outdated, or the types or dialect of what it reads have changed. */
   readonly anew: boolean;
 }
 
@@ -92,7 +96,7 @@ export class Snapshots {
   }
 
   runner(settings: Settings, signal: AbortSignal | undefined): RunSql {
-    return (sql) => this.#engine.rows(sql, [], { settings, signal });
+    return (sql) => this.#engine.rows(sql, [], { settings: restoredSettings(settings), signal });
   }
 
   async open(name: string): Promise<StoredView> {
@@ -116,7 +120,13 @@ export class Snapshots {
       return this.#queries.get(key) ?? this.#queries.set(key, await bindQuery(syntax, specs, schemas, run));
     };
     const before = stored && (await bind(view.schemas));
-    const lag = { added: 0, changed: 0, removed: 0, damaged: stored ? await this.#catalog.damagedParts(stored) : [] };
+    const lag = {
+      added: 0,
+      changed: 0,
+      removed: 0,
+      isOutdated: stored !== undefined && isOutdated(view),
+      damaged: stored ? await this.#catalog.damagedParts(stored) : [],
+    };
     const schemas: Descriptor['schemas'] = [];
     const dialects: string[] = [];
     for (const [place, source] of sources.entries()) {
@@ -127,7 +137,8 @@ export class Snapshots {
       lag.added += added.length - changed;
       lag.changed += changed;
       lag.removed += removed.length - changed;
-      const isAsBefore = stored && (added.length + removed.length === 0 || source.files.length === 0);
+      const isAsBefore =
+        stored && ((added.length + removed.length === 0 && !lag.isOutdated) || source.files.length === 0);
       const { columns, dialect } = isAsBefore
         ? { columns: at(view.schemas, place), dialect: at(view.dialects, place) }
         : await source.describe();
@@ -135,7 +146,8 @@ export class Snapshots {
       dialects.push(dialect);
     }
     const query = await bind(schemas);
-    const anew = JSON.stringify([query.arrays, dialects]) !== JSON.stringify([before?.arrays, view.dialects]);
+    const anew =
+      lag.isOutdated || JSON.stringify([query.arrays, dialects]) !== JSON.stringify([before?.arrays, view.dialects]);
     const stale = anew || lag.added + lag.changed + lag.removed + lag.damaged.length > 0;
     return { view, version: stored?.version, query, schemas, dialects, sources, lag, stale, anew };
   }
@@ -190,7 +202,7 @@ export class Snapshots {
     run: RunSql,
     mayRegrid: boolean,
   ): Promise<Batch> {
-    const base = { ...view, schemas, dialects };
+    const base = { ...view, engine: DUCKDB_VERSION, schemas, dialects };
     const batch = anew ? undefined : await planBatch(run, base, query, sources, lag.damaged);
     if (batch && !(mayRegrid && hasOutgrownGrid(batch.view))) return batch;
     return planBatch(run, await emptyView(run, base, query, sources), query, sources, []);

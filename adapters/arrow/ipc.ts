@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import type { DuckDBResult } from '@duckdb/node-api';
 import { AsyncByteQueue, RecordBatchStreamWriter } from 'apache-arrow';
-import { toArrowBatches } from './batches.ts';
+import { type ArrowOptions, toArrowBatches } from './batches.ts';
 
 /** Arrow's own sink queues without bound. This one is emptied after each batch, so a slow reader slows the query. */
 class Pieces extends AsyncByteQueue {
@@ -16,10 +16,10 @@ class Pieces extends AsyncByteQueue {
   }
 }
 
-async function* ipcBytes(result: DuckDBResult): AsyncGenerator<Buffer, void> {
+async function* ipcBytes(result: DuckDBResult, options: ArrowOptions | undefined): AsyncGenerator<Buffer, void> {
   const pieces = new Pieces();
   const writer = new RecordBatchStreamWriter().reset(pieces);
-  for await (const batch of toArrowBatches(result)) {
+  for await (const batch of toArrowBatches(result, options)) {
     writer.write(batch);
     yield pieces.take();
   }
@@ -28,6 +28,6 @@ async function* ipcBytes(result: DuckDBResult): AsyncGenerator<Buffer, void> {
 }
 
 /** Writes the unread rows of a result in Arrow's IPC streaming format, and leaves `out` open. */
-export function writeIpc(result: DuckDBResult, out: NodeJS.WritableStream): Promise<void> {
-  return pipeline(ipcBytes(result), out, { end: false });
+export function writeIpc(result: DuckDBResult, out: NodeJS.WritableStream, options?: ArrowOptions): Promise<void> {
+  return pipeline(ipcBytes(result, options), out, { end: false });
 }

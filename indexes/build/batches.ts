@@ -8,7 +8,7 @@ import { codecFor } from '../keys/codec.ts';
 import { KINDS } from '../kinds/index.ts';
 import { typeAt } from '../lookup/assignment.ts';
 import type { IndexSpec, InspectedFile, Job } from './job.ts';
-import { settingsOf } from './targets.ts';
+import { basicSettingsOf, settingsOf } from './targets.ts';
 
 /** A segment is staged and sorted in memory, so these bound a build's memory whatever the lake's size. */
 const MAX_ROWS = 8_000_000;
@@ -24,13 +24,21 @@ const TEXT_BYTES_PER_ROW = 40;
 const COMPRESSION_RATIO = 6;
 
 /** Changes when the lake's type for an indexed field does, or the set of indexes. */
-export function lakeTypesOf({ columns, lake, settings }: Pick<Job, 'columns' | 'lake' | 'settings'>): string {
+export function lakeTypesOf(
+  { columns, lake, settings }: Pick<Job, 'columns' | 'lake' | 'settings'>,
+  dependencies: typeof settingsOf = settingsOf,
+): string {
   const described = columns.map(({ target }) => [
     target.fields.map(({ type }) => type.sql),
     target.type.sql,
-    settingsOf(target, lake.reader.format, settings),
+    dependencies(target, lake.reader.format, settings),
   ]);
   return checksum(JSON.stringify([...new Set(described.map((entry) => JSON.stringify(entry)))].sort()));
+}
+
+/** Whether a segment's `lakeTypes` are the present ones, as this release or the first one would write them. */
+export function hasLakeTypes(lakeTypes: string, job: Pick<Job, 'columns' | 'lake' | 'settings'>): boolean {
+  return lakeTypes === lakeTypesOf(job) || lakeTypes === lakeTypesOf(job, basicSettingsOf);
 }
 
 /** The indexes that can be built on files with these columns. Values are taken in the file's own type. */

@@ -137,7 +137,7 @@ export function successorOf(
   { definition }: Pick<Job, 'definition'>,
   id = successorName(segments),
 ): Descriptor {
-  const { home: _home, entry: _entry, ...descriptor } = at(segments, 0);
+  const { home: _home, entry: _entry, isExtended: _isExtended, ...descriptor } = at(segments, 0);
   return { ...descriptor, id, definition, replaces: segments.flatMap((segment) => [segment.id, ...segment.replaces]) };
 }
 

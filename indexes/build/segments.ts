@@ -2,7 +2,7 @@ import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import type { LakeFile, Listing } from '../../lake/listing.ts';
 import { type Pattern, relativeTo } from '../../lake/pattern.ts';
-import { ENGINE, readingOf, sampleSize, typesEachFile } from '../../lake/reading.ts';
+import { engineOf, readingOf, sampleSize, typesEachFile } from '../../lake/reading.ts';
 import { uniqueName } from '../../lake/sealed.ts';
 import { changedFiles, settle } from '../../lake/side-read.ts';
 import { type Descriptor, MAX_SEGMENT_ROWS } from '../storage/format.ts';
@@ -153,7 +153,7 @@ async function buildOne(
     id: batch.id,
     definition,
     replaces: [],
-    engine: ENGINE,
+    engine: engineOf(job.settings),
     reading: readingOf(lake.reader, job.settings),
     lakeTypes: lakeTypesOf(job),
     sample,

@@ -2,6 +2,8 @@ import type { Settings } from '../../base/engine.ts';
 import { causeOf, LakeskipError } from '../../base/errors.ts';
 import { foldName, quoteName } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
+import { DUCKDB_VERSION } from '../../base/version.ts';
+import { FURTHER_DEFAULTS } from '../../lake/settings.ts';
 import type { Column, DataType, Expr, Field } from '../../sql/ast.ts';
 import type { Functions } from '../../sql/catalog.ts';
 import { refuseExpression } from '../../sql/cnf.ts';
@@ -11,6 +13,7 @@ import type { Parser } from '../../sql/parser.ts';
 import { displayField, fingerprint, toSql } from '../../sql/print.ts';
 import { member, outputsOf, resolveColumn, type Scope } from '../../sql/scope.ts';
 import type { Lake } from '../lookup/lake.ts';
+import { VERSION_SETTING } from '../storage/validity.ts';
 
 /** A column, struct field or expression to index, as it resolves against a lake's columns. */
 export interface Target {
@@ -125,8 +128,16 @@ function unknownColumn(name: string, known: readonly string[]): LakeskipError {
   );
 }
 
-/** The settings on which a target's values depend, when they are read from this format. */
-export function settingsOf(
+/** The settings on which a target's values depend, when they are read from this format, and with any the version. */
+export function settingsOf(target: Target, format: string, settings: Settings): Record<string, string> {
+  const basic = basicSettingsOf(target, format, settings);
+  if (Object.keys(basic).length === 0) return basic;
+  const further = Object.keys(FURTHER_DEFAULTS).map((name) => [name, settings[name] ?? '']);
+  return { ...basic, ...Object.fromEntries(further), [VERSION_SETTING]: DUCKDB_VERSION };
+}
+
+/** Those of them that the first release recorded. */
+export function basicSettingsOf(
   { expr, fields, type, innerTypes = [] }: Target,
   format: string,
   settings: Settings,

@@ -2,7 +2,6 @@ import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Pattern } from '../../lake/pattern.ts';
-import { ENGINE } from '../../lake/reading.ts';
 import { withoutLayout } from '../../lake/side-read.ts';
 import { holdsValues, positionsOf } from '../lookup/assignment.ts';
 import { type Lake, openLake } from '../lookup/lake.ts';
@@ -16,8 +15,9 @@ import {
   type IndexedColumn,
 } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
+import { copyEngineOf, isCopyCurrent, isIndexCurrent, isSameEngine } from '../storage/validity.ts';
 import { adoptFiles } from './adopt.ts';
-import { lakeTypesOf } from './batches.ts';
+import { hasLakeTypes, lakeTypesOf } from './batches.ts';
 import type { Job } from './job.ts';
 import { materialize } from './materialize.ts';
 import { mergeSegments, planMerges, type SegmentGroup, successorName, successorOf } from './merge.ts';
@@ -60,7 +60,7 @@ export async function updateSegments(
   await reload();
   if (
     await adoptFiles(
-      own.filter(({ id }) => !damaged.has(id)),
+      own.filter(({ id, isExtended }) => !damaged.has(id) && !isExtended),
       patterns,
       job,
     )
@@ -96,16 +96,20 @@ export async function updateSegments(
   await retire(own, job);
 }
 
+/** The segments that may be rewritten. A successor would lose what a later release added to one. */
 function groupsOf({ groups }: Lake): SegmentGroup[] {
-  return groups.filter((group): group is SegmentGroup => group.segment !== undefined);
+  return groups.filter((group): group is SegmentGroup => group.segment?.isExtended === false);
 }
 
-/** Whether the segment was built for all the columns, and for the types, that are wanted now. */
+/** Whether the segment was built for all the columns, and for the types, settings and version of DuckDB, that are wanted now. */
 export function isComplete(segment: Segment, job: Pick<Job, 'definition' | 'columns' | 'lake' | 'settings'>): boolean {
   const { columns } = segment.definition;
   const hasAll = job.definition.columns.every((wanted) => columns.some((column) => sameColumn(column, wanted)));
   const isSuperset = columns.length > job.definition.columns.length;
-  return hasAll && (isSuperset || segment.lakeTypes === lakeTypesOf(job));
+  const areCurrent = segment.indexes
+    .filter((index) => job.definition.columns.some((wanted) => sameColumn(index, wanted)))
+    .every((index) => isIndexCurrent(index, segment, job.settings));
+  return hasAll && areCurrent && (isSuperset || hasLakeTypes(segment.lakeTypes, job));
 }
 
 /** The lake as these segments cover it, leaving out those of which an index holds other values than a scan now reads. */
@@ -119,8 +123,8 @@ export async function lakeOf(
   const opened = await open(segments);
   const holds = (segment: Segment): boolean =>
     opened.datesAgree(segment) ||
-    (segment.engine === ENGINE &&
-      segment.indexes.every((index) => holdsValues(index, opened.columns, settings, false)));
+    (isSameEngine(segment, settings) &&
+      segment.indexes.every((index) => holdsValues(index, segment, opened.columns, settings, false)));
   return segments.every(holds) ? opened : open(segments.filter(holds));
 }
 
@@ -173,7 +177,8 @@ async function revise(group: SegmentGroup, patterns: readonly Pattern[], job: Jo
     JSON.stringify([before.columns, before.materialize]) ===
     JSON.stringify([definition.columns, definition.materialize]);
   const liveFiles = sum(positions, ({ length }) => Number(length > 0));
-  if (isSame && (definition.materialize === 0 || segment.copies?.files === liveFiles)) return false;
+  const hasCopy = segment.copies?.files === liveFiles && isCopyCurrent(segment, job.settings);
+  if (isSame && (definition.materialize === 0 || hasCopy)) return false;
   await replace([segment], job, async (id) => {
     const indexes = segment.indexes.filter((index) => definition.columns.some((column) => sameColumn(column, index)));
     const successor = { ...successorOf([segment], job, id), indexes, lakeTypes: lakeTypesOf(job), copies: undefined };
@@ -188,7 +193,11 @@ async function revise(group: SegmentGroup, patterns: readonly Pattern[], job: Jo
       return { files: liveFiles, values: 0, rows: 0 };
     });
     if ((await unchanged(files, patterns, job)).length === files.length)
-      return { ...successor, copies, files: withoutAbsent(group) };
+      return {
+        ...successor,
+        copies: copies && { ...copies, engine: copyEngineOf(segment, job.settings) },
+        files: withoutAbsent(group),
+      };
     await discard(id, job);
     return successor;
   });
@@ -208,6 +217,7 @@ async function retire(segments: readonly Segment[], job: Job): Promise<void> {
   // One that was written for a later definition, or for files that this run did not see, is another writer's.
   const isObsolete = (segment: Segment): boolean =>
     !inUse.has(segment.id) &&
+    !segment.isExtended &&
     segment.definition.id <= job.definition.id &&
     (segment.id < job.startedAs ||
       segment.files.path.every((_, file) =>

@@ -55,6 +55,8 @@ export class CoverageCache {
   readonly #studied = new Lru<string, true>(10_000);
   readonly #stores: Stores;
   readonly #persist: string | undefined;
+  /** A later release wrote the file, so it is not overwritten. */
+  #isTooNew = false;
   #loaded: Promise<void> | undefined;
   #isUnsaved = false;
 
@@ -156,7 +158,8 @@ export class CoverageCache {
         .read(this.#persist)
         .catch(() => undefined));
     const result = bytes ? unseal('cache', FORMAT_VERSION, lessonsSchema, bytes) : undefined;
-    for (const lesson of result?.state === 'ok' ? result.document : []) {
+    this.#isTooNew = result?.state === 'too-new' || (result?.state === 'ok' && result.isExtended);
+    for (const lesson of result?.state === 'ok' && !this.#isTooNew ? result.document : []) {
       const key = keyOf(
         lesson.scope,
         lesson.clauses.map(({ digest }) => digest),
@@ -168,7 +171,8 @@ export class CoverageCache {
 
   /** A file that cannot be written costs only speed, in a later process. */
   async #save(stores: Stores): Promise<void> {
-    if (!this.#persist || !this.#isUnsaved) return;
+    await this.#loaded;
+    if (!this.#persist || !this.#isUnsaved || this.#isTooNew) return;
     this.#isUnsaved = false;
     const stored = lessonsSchema.encode(this.#lessons.entries().map(([, lesson]) => lesson));
     await stores

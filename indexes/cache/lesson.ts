@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { foldName } from '../../base/quote.ts';
+import { DUCKDB_VERSION } from '../../base/version.ts';
 import { checksum } from '../../lake/sealed.ts';
 import type { Field } from '../../sql/ast.ts';
 import type { Clause } from '../../sql/cnf.ts';
@@ -13,7 +14,7 @@ import type { Lake } from '../lookup/lake.ts';
 
 /** What was learned of one conjunction. */
 export interface Lesson {
-  /** The columns' types and the settings under which it holds. */
+  /** DuckDB's version, the columns' types and the settings under which it holds. */
   readonly scope: string;
   readonly clauses: readonly LearnedClause[];
   /** By segment id, a bit for each file that holds no match. A segment pins its files' identities and reading. */
@@ -34,7 +35,7 @@ export function clauseDigest(clause: Clause): string {
 
 export function scopeOf({ physical }: Lake, { settings, lease }: LookupContext): string {
   const { threads: _, ...meaningful } = settings;
-  return checksum(JSON.stringify([physical, meaningful, lease.settings]));
+  return checksum(JSON.stringify([DUCKDB_VERSION, physical, meaningful, lease.settings]));
 }
 
 /** A path's columns are not the file's, so nothing is learned about them. */

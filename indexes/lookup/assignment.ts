@@ -13,6 +13,7 @@ import { areCompatible } from '../../sql/predicate.ts';
 import type { Format } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
 import type { FileTable, StoredIndex } from '../storage/format.ts';
+import { isIndexCurrent } from '../storage/validity.ts';
 
 /** A segment's files as a listing has them now, or the files that no segment covers. */
 export interface FileGroup extends Group {
@@ -145,6 +146,7 @@ export function typeAt(columns: readonly Column[], path: readonly string[]): Dat
 /** Whether an index holds the values that a scan with these columns and settings sees. */
 export function holdsValues(
   index: StoredIndex,
+  segment: Segment,
   columns: readonly Column[],
   settings: Settings,
   datesAgree: boolean,
@@ -155,8 +157,5 @@ export function holdsValues(
     // Where DuckDB casts a file's column, what a filter then matches is its own affair, unless the cast changes no value.
     return index.isField ? areCompatible(now.sql, type) : now.sql === type;
   };
-  return (
-    index.inputs.every(agrees) &&
-    Object.entries(index.settings).every(([name, value]) => (settings[name] ?? '') === value)
-  );
+  return index.inputs.every(agrees) && isIndexCurrent(index, segment, settings);
 }

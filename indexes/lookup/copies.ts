@@ -5,6 +5,7 @@ import type { Subject } from '../keys/conditions.ts';
 import { type KeySet, pointsOf } from '../keys/key-set.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { type Blob, copiedValuesSchema } from '../storage/format.ts';
+import { isCopyCurrent } from '../storage/validity.ts';
 import type { Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
 import type { Lake } from './lake.ts';
@@ -45,7 +46,9 @@ export async function copyLookup(
   for (const { group, segment } of members) {
     const blobs = segment.copies?.blobs;
     const readsAlike =
-      lake.datesAgree(segment) && segment.schemas.every((schema) => JSON.stringify(schema.columns) === columns);
+      isCopyCurrent(segment, context.settings) &&
+      lake.datesAgree(segment) &&
+      segment.schemas.every((schema) => JSON.stringify(schema.columns) === columns);
     const values = blobs && readsAlike ? await copiedValues(segment, blobs.values, subject, context) : undefined;
     if (!blobs || !values || !wanted.every((value) => values.has(value))) continue;
     const { open, read } = fileCost(

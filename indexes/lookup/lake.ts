@@ -9,7 +9,6 @@ import {
   describe,
   dialectOf,
   digestOf,
-  ENGINE,
   firstFileOnly,
   namedColumns,
   physicalScan,
@@ -21,6 +20,7 @@ import type { Column } from '../../sql/ast.ts';
 import { type ColumnText, columnsOf } from '../../sql/data-type.ts';
 import { type Reader, readerSql, samplesAll, unitesSchemas } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
+import { isSameEngine, schemasCompare } from '../storage/validity.ts';
 import { type Assignment, assignFiles } from './assignment.ts';
 
 /** A listing as one reader sees it: its columns, and which segment answers for each file. */
@@ -41,7 +41,7 @@ export interface Lake extends Assignment {
   readonly firstSuffices: boolean;
   /** Whether a segment's dates and times were read with the formats that apply now. */
   datesAgree(segment: Segment): boolean;
-  /** Equal for files with the same columns. Nothing for a file that no segment covers. */
+  /** Equal for files with the same columns. Nothing for a file whose columns no segment knows. */
   schemaOf(position: number): string | undefined;
 }
 
@@ -71,7 +71,7 @@ export async function openLake(
 
   const describeFiles: Describe = (positions) => describeScan(positions, (paths) => physicalScan(reader, paths));
   const typed = typesEachFile(reader)
-    ? await byOwnSchemas(listing, reader, alike, describeFiles)
+    ? await byOwnSchemas(listing, reader, alike, describeFiles, context.settings)
     : await bySample(listing, reader, alike, describeFiles, context);
   const partitioning = partitioningOf(listing.paths, reader);
   const { union_by_name: _, ...layout } = reader.layout;
@@ -125,7 +125,7 @@ export async function openLake(
     settled,
     firstSuffices,
     datesAgree,
-    schemaOf: schemaFinder(assignment),
+    schemaOf: schemaFinder(assignment, context.settings),
   };
 }
 
@@ -143,8 +143,10 @@ interface Typed {
   datesAgree(segment: Segment): boolean;
 }
 
-function schemaFinder({ groups, groupOf, fileOf }: Assignment): Lake['schemaOf'] {
-  const texts = groups.map(({ segment }) => segment?.schemas.map((schema) => JSON.stringify(schema)));
+function schemaFinder({ groups, groupOf, fileOf }: Assignment, settings: Settings): Lake['schemaOf'] {
+  const texts = groups.map(({ segment }) =>
+    segment && schemasCompare(segment, settings) ? segment.schemas.map((schema) => JSON.stringify(schema)) : undefined,
+  );
   return (position) => {
     const group = at(groupOf, position);
     return texts[group]?.[at(groups, group).segment?.files.schema[at(fileOf, position)] ?? -1];
@@ -157,22 +159,24 @@ async function byOwnSchemas(
   reader: Reader,
   segments: readonly Segment[],
   describeFiles: Describe,
+  settings: Settings,
 ): Promise<Typed> {
-  const assignment = await assignFiles(
-    listing,
-    reader.format === 'parquet' ? segments : segments.filter(({ engine }) => engine === ENGINE),
-    reader.format,
-  );
+  // Parquet states its types, so its segments outlive a version, unless their schemas must stand in for the files'.
+  const holds = (segment: Segment): boolean =>
+    reader.format === 'parquet'
+      ? !unitesSchemas(reader) || schemasCompare(segment, settings)
+      : isSameEngine(segment, settings);
+  const assignment = await assignFiles(listing, segments.filter(holds), reader.format);
   const datesAgree = (): boolean => true;
   if (!unitesSchemas(reader)) {
     const { segment } = at(assignment.groups, at(assignment.groupOf, 0));
     const stored =
-      segment?.engine === ENGINE
+      segment && isSameEngine(segment, settings)
         ? segment.schemas[at(segment.files.schema, at(assignment.fileOf, 0))]?.columns
         : undefined;
     return { assignment, physical: stored ?? (await describeFiles([0])), datesAgree };
   }
-  const schemaOf = schemaFinder(assignment);
+  const schemaOf = schemaFinder(assignment, settings);
   const seen = new Set<string | undefined>();
   const schemaFiles = [...listing.files.keys()].filter((position) => {
     const schema = schemaOf(position);
@@ -194,7 +198,8 @@ async function bySample(
 ): Promise<Typed> {
   const sample = listing.files.slice(0, sampleSize(reader));
   const digest = digestOf(sample);
-  const isSame = (segment: Segment): boolean => segment.sample?.digest === digest;
+  const isSame = (segment: Segment): boolean =>
+    segment.sample?.digest === digest && isSameEngine(segment, context.settings);
   const physical = segments.find(isSame)?.schemas[0]?.columns ?? (await describeFiles([...sample.keys()]));
   const others = segments.filter(
     (segment) =>

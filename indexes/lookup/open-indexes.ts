@@ -45,7 +45,7 @@ export function openIndexes(lake: Lake, { settings }: Pick<LookupContext, 'setti
   );
   const isUsable = ({ segment, index }: Member): boolean =>
     index.inputs.every(({ path }) => !lake.derived.has(foldName(path[0] ?? ''))) &&
-    holdsValues(index, lake.columns, settings, lake.datesAgree(segment));
+    holdsValues(index, segment, lake.columns, settings, lake.datesAgree(segment));
   const valid = groupBy(all, isUsable);
   const families = groupBy(valid.get(true) ?? [], ({ index }) =>
     JSON.stringify([index.target, index.kind, index.tuning, index.isField || index.type]),

@@ -76,7 +76,11 @@ export class Blobs {
     const bytes = await this.read(home, blob);
     await giveWay();
     const result = unseal(kind, FORMAT_VERSION, schema, bytes);
-    if (result.state !== 'ok') throw new Refusal('damaged-index', `${blobPath(home, blob.name)}: ${result.detail}`);
+    if (result.state !== 'ok')
+      throw new Refusal(
+        result.state === 'damaged' ? 'damaged-index' : 'index-too-new',
+        `${blobPath(home, blob.name)}: ${result.detail}`,
+      );
     return result.document;
   }
 

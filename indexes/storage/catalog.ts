@@ -8,15 +8,19 @@ import { isDenied, statEntry } from '../../lake/local-store.ts';
 import type { Pattern } from '../../lake/pattern.ts';
 import { isMissingObject } from '../../lake/remote-store.ts';
 import { seal, type Unsealed, unseal } from '../../lake/sealed.ts';
+import { isKnownSetting } from '../../lake/settings.ts';
 import { type FileEntry, isRemote, sameIdentity } from '../../lake/store.ts';
 import type { Stores } from '../../lake/stores.ts';
 import { type Definition, type Descriptor, definitionSchema, FORMAT_VERSION, segmentSchema } from './format.ts';
 import { basesOf, catalogFolder, type Home, homeAt } from './home.ts';
+import { VERSION_SETTING } from './validity.ts';
 
 export interface Segment extends Descriptor {
   readonly home: Home;
   /** The descriptor's own file. */
   readonly entry: FileEntry;
+  /** A later release added to it. It serves queries, but is never rewritten or replaced. */
+  readonly isExtended: boolean;
 }
 
 export interface Problem {
@@ -29,7 +33,7 @@ export interface Catalog {
   readonly home: Home;
   /** Those that no other replaces, newest first. */
   readonly segments: readonly Segment[];
-  readonly definitions: readonly (Definition & { readonly entry: FileEntry })[];
+  readonly definitions: readonly (Definition & Pick<Segment, 'entry' | 'isExtended'>)[];
   /** Descriptors that others replace, by id. They are not read. */
   readonly superseded: ReadonlyMap<string, FileEntry>;
   readonly problems: readonly Problem[];
@@ -128,9 +132,13 @@ export class Catalogs {
     const replaced = new Set<string>();
     const entries = (await store.list(catalogFolder(home))).sort((a, b) => (a.path < b.path ? 1 : -1));
     for (const entry of entries) {
-      const [, id = '', kind] = /^([^.]+)\.lsk-(segment|definition)$/.exec(posix.basename(entry.path)) ?? [];
+      const [, id = '', kind] = /^([^.]+)\.lsk-(?!tmp$)([a-z]+)$/.exec(posix.basename(entry.path)) ?? [];
       // Where a store cannot delete, an emptied object stands for a deleted one.
       if (!kind || (store.remote && entry.size === 0)) continue;
+      if (kind !== 'segment' && kind !== 'definition') {
+        catalog.problems.push({ entry, reason: reason('index-too-new', `${entry.path}: its kind is not known`) });
+        continue;
+      }
       if (replaced.has(id)) {
         catalog.superseded.set(id, entry);
         continue;
@@ -179,13 +187,27 @@ export class Catalogs {
           : unseal(kind, FORMAT_VERSION, definitionSchema, bytes);
       if (result.state !== 'ok') return result;
       if (result.document.id !== id) return { state: 'damaged', detail: 'it has the name of another' };
-      return { state: 'ok', document: { ...result.document, home, entry } };
+      const isExtended = result.isExtended || namesUnknownSetting(result.document);
+      return { ...result, document: { ...result.document, home, entry, isExtended } };
     } catch (error) {
       if (store.remote && isMissingObject(error)) return undefined;
       if (store.remote) throw error;
       return statEntry(entry.path) && { state: isDenied(error) ? 'denied' : 'damaged', detail: causeOf(error) };
     }
   }
+}
+
+function namesUnknownSetting(document: Descriptor | Definition): boolean {
+  const names = 'indexes' in document ? document.indexes.flatMap(({ settings }) => Object.keys(settings)) : [];
+  return names.some((name) => name !== VERSION_SETTING && !isKnownSetting(name));
+}
+
+/** Whether all of a catalog that is not damaged was read and understood. The rest may name any file. */
+export function isUnderstood({ segments, definitions, problems }: Catalog): boolean {
+  return (
+    problems.every(({ reason }) => reason.code === 'damaged-index') &&
+    ![...segments, ...definitions].some(({ isExtended }) => isExtended)
+  );
 }
 
 function emptyCatalog(home: Home): Catalog {

@@ -45,7 +45,7 @@ const indexedColumn = z.object({
   /** As SQL spells it. It is parsed and checked again before each build, and never run as it stands. */
   column: z.string(),
   kind: z.enum(KIND_NAMES),
-  tuning: z.record(z.string(), z.int().min(0).max(64)),
+  tuning: z.record(z.string().regex(/^(hashed|gram)$/), z.int().min(0).max(64)),
 });
 
 /** What the user asked for. The newest one for a source holds. */
@@ -67,7 +67,7 @@ const storedIndex = indexedColumn.extend({
   /** The type of the values, and the fields that they were computed from. */
   type: z.string(),
   inputs: z.array(z.object({ path: z.array(z.string()), type: z.string() })),
-  /** The settings that the values depend on. */
+  /** The settings that the values depend on. With any, DuckDB's version is one of them. */
   settings: z.record(z.string(), z.string()),
   root: blob,
   parts: arrayOf<Blob>(isBlob),
@@ -94,6 +94,7 @@ export const segmentSchema = z
     /** Repeated here, so that either copy can repair the other. */
     definition: definitionSchema,
     replaces: z.array(id),
+    /** See `engineOf`. The first release wrote only the minor version. */
     engine: z.string(),
     reading: z.string(),
     /** The lake's types for the indexed fields when the segment was built. */
@@ -107,7 +108,13 @@ export const segmentSchema = z
     indexes: z.array(storedIndex),
     /** The rows of rare values. No `blobs` if none was worth copying. */
     copies: z
-      .object({ files: count, values: count, rows: count, blobs: z.object({ rows: blob, values: blob }).optional() })
+      .object({
+        files: count,
+        values: count,
+        rows: count,
+        engine: z.string().optional(),
+        blobs: z.object({ rows: blob, values: blob }).optional(),
+      })
       .optional(),
   })
   .refine(

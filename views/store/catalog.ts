@@ -113,6 +113,9 @@ export class Catalog {
       const cached = this.#descriptors.get(file.path + stampOf(file));
       if (cached) return { folder, version, descriptor: cached, files };
       const opened = unseal('view', FORMAT_VERSION, descriptorSchema, await this.store.read(file.path));
+      if (opened.state === 'ok' && opened.isExtended) {
+        throw new LakeskipError('storage', `array view ${name} was written by a newer lakeskip: it has unknown fields`);
+      }
       if (opened.state === 'ok') {
         return {
           folder,

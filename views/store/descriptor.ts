@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { DUCKDB_VERSION } from '../../base/version.ts';
+import { isUtc } from '../../lake/settings.ts';
 import { nesting, tokenize } from '../../sql/tokens.ts';
 
 export const FORMAT_VERSION = 1;
@@ -46,6 +48,8 @@ export const descriptorSchema = z.object({
   /** Where relative paths start, and the session settings under which the query is evaluated. */
   baseDir: z.string(),
   settings: z.record(z.string(), z.string()),
+  /** The full version of the DuckDB that computed the rows. The first release did not record it. */
+  engine: z.string().optional(),
   chunkPoints: count.optional(),
   schemas: z.array(z.array(z.object({ name: z.string(), type: z.string().refine(staysInsideCast) }))),
   /** For each source, what else than its columns its first files decide for the rest, such as a date format. */
@@ -76,6 +80,20 @@ export const descriptorSchema = z.object({
 export type Descriptor = z.infer<typeof descriptorSchema>;
 export type ArrayFile = z.infer<typeof arrayFile>;
 export type Part = z.infer<typeof part>;
+
+/**
+ * Whether another DuckDB computed the stored rows. A view that does not say is trusted, unless it may depend on time
+ * zone rules, which differ between any two releases.
+ */
+export function isOutdated({ engine, definition, schemas, settings }: Descriptor): boolean {
+  if (engine !== undefined) return engine !== DUCKDB_VERSION;
+  const text = definition.toLowerCase();
+  if (/time\s*zone|timestamptz|strptime/.test(text)) return true;
+  const readsZoned = schemas
+    .flat()
+    .some(({ name, type }) => /TIME ZONE|TZ/.test(type) && text.includes(name.toLowerCase()));
+  return (readsZoned || text.includes('to_timestamp')) && !isUtc(settings);
+}
 
 export function encodePlaces(places: readonly number[]): string {
   const bits = Buffer.alloc((places.reduce((last, place) => Math.max(last, place), -1) + 8) >> 3);

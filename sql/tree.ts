@@ -104,6 +104,7 @@ function fromLogicalType({ id, type_info: info }: Tree): string | undefined {
   if (id === 'DECIMAL' && info) return `DECIMAL(${info.width}, ${info.scale ?? 0})`;
   if (id === 'UNBOUND' && info.expr) return fromTypeExpression(info.expr);
   const name = id === 'UNBOUND' ? String(info.name).toUpperCase() : id;
-  const decorated = info?.collation || info?.schema || info?.user_type_modifiers?.length > 0;
+  // In `x::GEOMETRY`, DuckDB 1.5 gives the type as a BLOB with an alias.
+  const decorated = info?.alias || info?.collation || info?.schema || info?.user_type_modifiers?.length > 0;
   return BUILT_IN_TYPE.test(name) && !decorated ? name : undefined;
 }

@@ -1,9 +1,9 @@
 import { causeOf } from '../base/errors.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import { SandboxError } from '../base/sandbox.ts';
+import { IS_DUCKDB_1 } from '../base/version.ts';
 import { expandFolders, parsePatterns, WILDCARD } from '../lake/pattern.ts';
 import { allowsFolder, requireReach } from '../lake/reach.ts';
-import { ENGINE } from '../lake/reading.ts';
 import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../lake/settings.ts';
 import type { Column } from '../sql/ast.ts';
 import { bindStatement } from '../sql/bind.ts';
@@ -48,7 +48,7 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
     functions,
     currentDatabase: snapshot.currentDatabase,
     named: (name) => snapshot.entries.get(name) ?? [],
-    lossyViewText: ENGINE.startsWith('v1.'),
+    lossyViewText: IS_DUCKDB_1,
     integerDivision: oddParsing.includes('integer_division'),
     foldsNames: oddParsing.includes('preserve_identifier_case'),
   };

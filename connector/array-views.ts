@@ -7,7 +7,7 @@ import { SandboxError } from '../base/sandbox.ts';
 import type { ViewReport } from '../base/view-report.ts';
 import { allowsFolder, refuseSparkInSandbox } from '../lake/reach.ts';
 import { withoutCredentials } from '../lake/s3-access.ts';
-import { VALUE_SETTINGS } from '../lake/settings.ts';
+import { changedSettings, FURTHER_DEFAULTS, VALUE_SETTINGS } from '../lake/settings.ts';
 import { isStream } from '../lake/side-read.ts';
 import { isRemote } from '../lake/store.ts';
 import type { Stores } from '../lake/stores.ts';
@@ -226,9 +226,14 @@ async function tableNames(context: TranslateContext): Promise<Set<string>> {
 
 /** Those that decide values are always named, since the instance's may change, and another process may have others. */
 async function settingsOf({ connection, settings }: TranslateContext): Promise<Settings> {
-  const named = VALUE_SETTINGS.map(foldName);
+  const further = Object.keys(FURTHER_DEFAULTS);
+  const named = [...VALUE_SETTINGS, ...further].map(foldName);
   const others = Object.entries(withoutCredentials(settings)).filter(([name]) => !named.includes(foldName(name)));
-  return { ...Object.fromEntries(others), ...(await currentSettings(connection, VALUE_SETTINGS)) };
+  return {
+    ...Object.fromEntries(others),
+    ...(await currentSettings(connection, VALUE_SETTINGS)),
+    ...changedSettings(await currentSettings(connection, further)),
+  };
 }
 
 /** A view is computed with the built-in functions, which a session's macro of the same name would hide. */

@@ -101,6 +101,3 @@ export async function dialectOf(
   const fixesDates = columns.every(([, type], index) => !/DATE|TIME/.test(type) || own[index] === type);
   return { text: checksum(names + String(dialect)), fixesDates };
 }
-
-/** DuckDB's major and minor version. */
-export const ENGINE = DUCKDB_MINOR;

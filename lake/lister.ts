@@ -1,5 +1,6 @@
 import type { Engine } from '../base/engine.ts';
 import { Lru } from '../base/lru.ts';
+import { Refusal } from '../base/reasons.ts';
 import { foldersAreUnchanged, foldersTellAll, type Listing, type Survey, surveyFiles } from './listing.ts';
 import type { Pattern } from './pattern.ts';
 
@@ -43,21 +44,21 @@ export class Lister {
     const entry = this.#entries.get(key) ?? this.#entries.set(key, { surveyBegun: 0, begun: 0 }, ENTRY_OVERHEAD);
     const freshness = this.#freshness;
     const resurvey = async (): Promise<Listing> => {
-      const { listing } = await this.#next(entry, () =>
+      const survey = await this.#next(entry, () =>
         surveyFiles(this.#engine, patterns, entry.survey, freshness === 'immutable' && !afresh),
       );
-      this.#entries.set(key, entry, listing.files.length + ENTRY_OVERHEAD);
-      return listing;
+      this.#entries.set(key, entry, survey.listing.files.length + ENTRY_OVERHEAD);
+      return afresh ? survey.listing : this.#checkable(survey);
     };
     if (entry.running && entry.begun > since) await entry.running.catch(() => undefined);
     const { survey } = entry;
     if (!survey || afresh) return { listing: await resurvey() };
-    const { listing } = survey;
-    if (entry.surveyBegun > since) return { listing };
+    if (entry.surveyBegun > since) return { listing: this.#checkable(survey) };
     if (typeof freshness === 'object') {
-      return { listing: Date.now() - survey.startedAt < freshness.maxAgeMs ? listing : await resurvey() };
+      return { listing: Date.now() - survey.startedAt < freshness.maxAgeMs ? survey.listing : await resurvey() };
     }
     if (!foldersAreUnchanged(survey)) return { listing: await resurvey() };
+    const listing = this.#checkable(survey);
     if (freshness === 'immutable' && foldersTellAll(survey)) return { listing };
     let confirmed: Promise<boolean> | undefined;
     const confirm = (): Promise<boolean> => {
@@ -72,6 +73,15 @@ export class Lister {
 
   forget(): void {
     this.#entries.clear();
+  }
+
+  /** Throws a `Refusal` if the files cannot be checked. Whoever sets `maxAgeMs` has accepted a late check. */
+  #checkable({ listing, opaquePath }: Survey): Listing {
+    if (opaquePath === undefined || typeof this.#freshness === 'object') return listing;
+    throw new Refusal(
+      'unsupported-source',
+      `${opaquePath} is on a FUSE mount that may hide changes to files; set freshness to { maxAgeMs } to skip there`,
+    );
   }
 
   /** A survey that starts after this call. Callers that arrive during one share the next. */

@@ -33,6 +33,8 @@ export interface Survey {
   readonly listing: Listing;
   readonly startedAt: number;
   readonly finishedAt: number;
+  /** A folder or file on a mount where no check can tell whether a file has changed. */
+  readonly opaquePath: string | undefined;
   readonly matches: readonly Match[];
 }
 
@@ -91,6 +93,8 @@ export async function surveyFiles(
 ): Promise<Survey> {
   const startedAt = Date.now();
   const mounts = new Mounts();
+  // Only a file that is looked at anew is placed on its mount, so nothing is reused while one may be opaque.
+  const reusable = previous?.opaquePath === undefined;
   const matches: Match[] = [];
   for (const [index, pattern] of patterns.entries()) {
     const before = previous?.matches[index];
@@ -98,10 +102,10 @@ export async function surveyFiles(
       trustFolders && previous ? before?.walk?.folders.filter((folder) => wasSettled(folder, previous)) : undefined;
     const match = isRemote(pattern.text)
       ? await matchRemote(engine, pattern)
-      : await matchLocal(engine, pattern, mounts, before, settled);
+      : await matchLocal(engine, pattern, mounts, reusable ? before : undefined, settled);
     matches.push(before && sameFiles(before.files, match.files) ? { ...match, files: before.files } : match);
   }
-  const survey = { startedAt, finishedAt: Date.now(), matches };
+  const survey = { startedAt, finishedAt: Date.now(), opaquePath: mounts.opaquePath, matches };
   if (previous && matches.every(({ files }, index) => files === previous.matches[index]?.files)) {
     return { ...survey, listing: previous.listing };
   }
@@ -196,7 +200,8 @@ async function identify(
       continue;
     }
     const stats = statsOf(name.path);
-    if (stats && mounts.cachesStats(name.path, stats)) onMounts.push(files.length);
+    const kind = stats ? mounts.kindOf(name.path, stats) : 'local';
+    if (kind === 'revalidating') onMounts.push(files.length);
     files.push(lakeFile(name, stats));
   }
   if (onMounts.length === 0) return files;

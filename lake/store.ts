@@ -9,7 +9,7 @@ export interface Identity {
 
 export interface FileEntry extends Identity {
   readonly path: string;
-  /** Set on a network or FUSE mount, where the file must be opened to learn its identity. */
+  /** Set on a mount where the file must be opened to learn its identity. */
   readonly statIsCached?: true;
 }
 

@@ -107,7 +107,7 @@ class Walker {
     }
     this.#stamped.add(below);
     this.walk.folders.push(entryOf(path, stats));
-    this.walk.crossesMount ||= this.#mounts.cachesStats(path, stats);
+    if (this.#mounts.kindOf(path, stats) !== 'local') this.walk.crossesMount = true;
     return true;
   }
 

@@ -232,16 +232,21 @@ const canMount =
 
 // sshfs talks to the server through a pipe here, and caches as it does over a network.
 (canMount ? describe : describe.skip)('on sshfs', () => {
+  const MOUNTS = { mount: 'rw', 'read-only': 'ro' };
   let dir = '';
   beforeAll(() => {
     dir = scratchDir();
-    for (const folder of ['server', 'mount']) fs.mkdirSync(`${dir}/${folder}`);
+    fs.mkdirSync(`${dir}/server`);
     fs.writeFileSync(`${dir}/ssh`, `#!/bin/sh\nexec ${SFTP_SERVER}\n`, { mode: 0o700 });
-    execFileSync('sshfs', [`127.0.0.1:${dir}/server`, `${dir}/mount`, '-o', `ssh_command=${dir}/ssh`], {
-      stdio: 'ignore',
-    });
+    for (const [name, mode] of Object.entries(MOUNTS)) {
+      fs.mkdirSync(`${dir}/${name}`);
+      const options = `${mode},ssh_command=${dir}/ssh`;
+      execFileSync('sshfs', [`127.0.0.1:${dir}/server`, `${dir}/${name}`, '-o', options], { stdio: 'ignore' });
+    }
   });
-  afterAll(() => execFileSync('fusermount3', ['-uz', `${dir}/mount`]));
+  afterAll(() => {
+    for (const name of Object.keys(MOUNTS)) execFileSync('fusermount3', ['-uz', `${dir}/${name}`]);
+  });
 
   /** The server stamps whole seconds, so files that look new would make a build wait. */
   const age = (folder) => {
@@ -265,6 +270,23 @@ const canMount =
     const sql = `SELECT k FROM '${glob}' WHERE k = 9000`;
     expect((await connection.runAndReadAll(sql)).getRows()).toEqual([[9000n]]);
     expect((await check(sql)).opened).toEqual(['f000.parquet', 'f005.parquet']);
+  });
+
+  test.each([
+    ['strict', 8],
+    ['immutable', 8],
+    [{ maxAgeMs: 1000 }, 1],
+  ])('links to a mount that hides changes: %j opens %i of 8 files', async (freshness, count) => {
+    const { plain, db, check } = await pair({ freshness });
+    const [server, local] = [`${dir}/server/hidden`, scratchDir()];
+    if (!fs.existsSync(server)) await lakeAt(plain, server);
+    age(server);
+    for (const name of fs.readdirSync(server)) fs.symlinkSync(`${dir}/read-only/hidden/${name}`, `${local}/${name}`);
+    await db.indexes.create(`${local}/*.parquet`, { columns: ['k'] });
+    for (let run = 0; run < 2; run++) {
+      const { opened, scan } = await check(`FROM '${local}/*.parquet' WHERE k = 215`);
+      expect([opened.length, /FUSE mount/.test(scan.reason?.detail)]).toEqual([count, count === 8]);
+    }
   });
 
   test.each([

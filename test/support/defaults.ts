@@ -6,7 +6,9 @@ const LEAVES_NO_STATE = /^[\s(]*(COPY\s*\(|COPY\s+\S+\s+TO\b|EXPORT\b|SELECT\b|F
 
 /** A connection with the shipped defaults. Of a test's options it takes only those that say where things are stored. */
 export async function connectWithDefaults(instance, { indexDir, viewDir } = {}) {
-  const connection = await wrap(instance, { indexDir, viewDir }).connect();
+  const db = wrap(instance, { indexDir, viewDir });
+  const connection = await db.connect();
+  closeAfterAll(db);
   closeAfterAll(connection);
   return connection;
 }

@@ -55,7 +55,7 @@ async function publish(path: string, bytes: Uint8Array, audience: Audience): Pro
   try {
     // No fsync: everything stored carries a checksum, so a file torn by power loss is noticed and rebuilt.
     const file = await createFor(audience, temporary);
-    await file.writeFile(bytes).finally(() => file.close());
+    await fs.promises.writeFile(file, bytes).finally(() => file.close());
     await fs.promises.rename(temporary, path);
   } catch (error) {
     await fs.promises.rm(temporary, { force: true }).catch(() => undefined);

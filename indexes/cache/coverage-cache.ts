@@ -3,6 +3,8 @@ import { groupBy } from '../../base/collections.ts';
 import type { Engine } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
+import { restrictTo } from '../../lake/audience.ts';
+import { isDenied } from '../../lake/local-store.ts';
 import { absolutePath } from '../../lake/pattern.ts';
 import { checksum, seal, unseal } from '../../lake/sealed.ts';
 import { readSettings } from '../../lake/settings.ts';
@@ -57,6 +59,8 @@ export class CoverageCache {
   readonly #persist: string | undefined;
   /** A later release wrote the file, so it is not overwritten. */
   #isTooNew = false;
+  /** Set if the file is closed to this user. It is then someone else's cache, and must not be replaced. */
+  #isForeign = false;
   #loaded: Promise<void> | undefined;
   #isUnsaved = false;
 
@@ -156,7 +160,12 @@ export class CoverageCache {
       (await this.#stores
         .of(this.#persist)
         .read(this.#persist)
-        .catch(() => undefined));
+        .catch((error: unknown) => {
+          this.#isForeign = isDenied(error);
+          return undefined;
+        }));
+    // The lessons hold values from any lake, so the file is private. Earlier releases left it open.
+    if (bytes && this.#persist) restrictTo('owner', [this.#persist]);
     const result = bytes ? unseal('cache', FORMAT_VERSION, lessonsSchema, bytes) : undefined;
     this.#isTooNew = result?.state === 'too-new' || (result?.state === 'ok' && result.isExtended);
     for (const lesson of result?.state === 'ok' && !this.#isTooNew ? result.document : []) {
@@ -172,7 +181,7 @@ export class CoverageCache {
   /** A file that cannot be written costs only speed, in a later process. */
   async #save(stores: Stores): Promise<void> {
     await this.#loaded;
-    if (!this.#persist || !this.#isUnsaved || this.#isTooNew) return;
+    if (!this.#persist || this.#isForeign || !this.#isUnsaved || this.#isTooNew) return;
     this.#isUnsaved = false;
     const stored = lessonsSchema.encode(this.#lessons.entries().map(([, lesson]) => lesson));
     await stores

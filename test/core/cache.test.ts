@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import fc from 'fast-check';
 import { Lru } from '../../base/lru.ts';
 import { wrap } from '../../index.ts';
@@ -49,6 +50,9 @@ test('the cache persists when asked to, and can be turned off', async () => {
   const cache = { persist: `${scratchDir()}/queries.lsk-cache` };
   const t = await indexedLake({ ...shape, options: { cache } });
   await learn(t, `FROM ${t.lake} WHERE v BETWEEN 12 AND 14`);
+  const mode = () => fs.statSync(cache.persist).mode & 0o777;
+  expect(mode()).toBe(0o600);
+  fs.chmodSync(cache.persist, 0o644);
   for (const [option, files] of [
     [cache, 3],
     [true, 8],
@@ -58,6 +62,7 @@ test('the cache persists when asked to, and can be turned off', async () => {
     const { value, opened } = await t.watch(() => connection.runAndReadAll(`SELECT id FROM ${t.lake} WHERE v = 13`));
     expect([value.getRows(), opened.length]).toEqual([[[43n]], files]);
   }
+  expect(mode()).toBe(0o600);
 });
 
 test('the cache stays within its bound, and keeps what saves most', () => {

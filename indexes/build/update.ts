@@ -15,7 +15,7 @@ import {
   type IndexedColumn,
 } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
-import { copyEngineOf, isCopyCurrent, isIndexCurrent, isSameEngine } from '../storage/validity.ts';
+import { copyEngineOf, isCopyCurrent, isIndexCurrent, isSameEngine, schemasCompare } from '../storage/validity.ts';
 import { adoptFiles } from './adopt.ts';
 import { hasLakeTypes, lakeTypesOf } from './batches.ts';
 import type { Job } from './job.ts';
@@ -109,7 +109,9 @@ export function isComplete(segment: Segment, job: Pick<Job, 'definition' | 'colu
   const areCurrent = segment.indexes
     .filter((index) => job.definition.columns.some((wanted) => sameColumn(index, wanted)))
     .every((index) => isIndexCurrent(index, segment, job.settings));
-  return hasAll && areCurrent && (isSuperset || hasLakeTypes(segment.lakeTypes, job));
+  // A copy serves only where the stored schemas are the lake's, so if both are in doubt a new copy alone would not help.
+  const canBeCopied = isCopyCurrent(segment, job.settings) || schemasCompare(segment, job.settings);
+  return hasAll && areCurrent && canBeCopied && (isSuperset || hasLakeTypes(segment.lakeTypes, job));
 }
 
 /** The lake as these segments cover it, leaving out those of which an index holds other values than a scan now reads. */

@@ -35,8 +35,6 @@ class Walker {
   readonly walk: Walk = { folders: [], names: [], links: new Set(), crossesMount: false, isWhole: true };
   readonly #pattern: Pattern;
   readonly #mounts: Mounts;
-  /** Each folder is read once, though `**` and the step after it both look at it. */
-  readonly #children = new Map<string, readonly fs.Dirent[]>();
   readonly #stamped = new Set<string>();
 
   constructor(pattern: Pattern, mounts: Mounts) {
@@ -48,16 +46,21 @@ class Walker {
   async visit(below: string, step: number): Promise<void> {
     if (isTurnOver()) await giveWay();
     if (!this.#stamp(below)) return;
-    const segment = this.#pattern.rest[step] ?? '';
+    await this.#take(below, this.#pattern.rest[step] ?? '', step);
+  }
+
+  /** `children` are the folder's, if the step before has read them. */
+  async #take(below: string, segment: string, step: number, children?: readonly fs.Dirent[]): Promise<void> {
     if (segment === '**') await this.#crawl(below, step);
-    else if (WILDCARD.test(segment)) await this.#match(below, segment, step);
+    else if (WILDCARD.test(segment)) await this.#match(below, segment, step, children ?? (await this.#read(below)));
     else await this.#lookUp(below + segment, step);
   }
 
   async #crawl(below: string, step: number): Promise<void> {
     const isLast = this.#isLast(step);
     const children = await this.#read(below);
-    if (!isLast) await this.visit(below, step + 1);
+    const next = this.#pattern.rest[step + 1];
+    if (next !== undefined) await this.#take(below, next, step + 1, children);
     for (const child of children) {
       if (child.isDirectory()) await this.visit(`${below}${child.name}/`, step);
       else if (isLast && child.isFile()) this.walk.names.push(below + child.name);
@@ -66,10 +69,10 @@ class Walker {
     }
   }
 
-  async #match(below: string, segment: string, step: number): Promise<void> {
+  async #match(below: string, segment: string, step: number, children: readonly fs.Dirent[]): Promise<void> {
     const isLast = this.#isLast(step);
     const matches = segmentMatcher(segment);
-    for (const child of await this.#read(below)) {
+    for (const child of children) {
       if (isTurnOver()) await giveWay();
       if (!matches(child.name)) continue;
       const name = below + child.name;
@@ -112,12 +115,7 @@ class Walker {
   }
 
   async #read(below: string): Promise<readonly fs.Dirent[]> {
-    const children =
-      this.#children.get(below) ??
-      (await fs.promises.readdir(this.#path(below), { withFileTypes: true }).catch(unlessUnreachable)) ??
-      [];
-    this.#children.set(below, children);
-    return children;
+    return (await fs.promises.readdir(this.#path(below), { withFileTypes: true }).catch(unlessUnreachable)) ?? [];
   }
 
   #path(name: string): string {

@@ -5,7 +5,7 @@ import { type OpenIndexes, openIndexes } from '../indexes/lookup/open-indexes.ts
 import type { Catalog, Segment } from '../indexes/storage/catalog.ts';
 import type { Listed } from '../lake/lister.ts';
 import type { Listing } from '../lake/listing.ts';
-import type { Pattern } from '../lake/pattern.ts';
+import { canStandInList, type Pattern } from '../lake/pattern.ts';
 import { digestOf, engineOf, readingOf } from '../lake/reading.ts';
 import type { Site } from '../sql/document.ts';
 import { samplesAll } from '../sql/reader.ts';
@@ -61,7 +61,7 @@ export async function openScan(
       : undefined;
   let lake = lakes.get(key);
   if (!lake) {
-    if (listing.paths.some((path) => path.includes('\\')))
+    if (!listing.paths.every((path) => canStandInList(path)))
       throw new Refusal('unsupported-source', 'a path has a backslash');
     if (samplesAll(site.reader)) requireSameFiles(listing, ofReading, otherOptions);
     lake = await openLake(listing, site.reader, segments, {

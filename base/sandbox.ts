@@ -10,7 +10,7 @@ const FORBIDDEN_PATH = '/.lakeskip-sandbox-probe';
  * before it compares a path with `allowed_directories`, and because it does not show the value of `disabled_filesystems`.
  */
 export class Sandbox {
-  /** Called when a sandbox is first noticed, to drop what was found out before it. */
+  /** Called when a sandbox is first noticed, to stop work that began before it. */
   onStart: (() => void) | undefined;
   readonly #run: (sql: string) => Promise<unknown>;
   #isOn: boolean | undefined;

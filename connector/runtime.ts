@@ -51,12 +51,9 @@ export function servicesOn(engine: Engine, { indexDir, freshness }: Options): Se
 export function createRuntime(instance: DuckDBInstance, options: Options): Runtime {
   const engine = new Engine(instance);
   const services = servicesOn(engine, options);
-  const { stores, lister } = services;
+  const { stores } = services;
   const cache = options.cache ? new CoverageCache(options.cache, engine) : undefined;
-  engine.sandbox.onStart = () => {
-    lister.forget();
-    cache?.learner.stop();
-  };
+  engine.sandbox.onStart = () => cache?.learner.stop();
   return {
     ...services,
     options,

@@ -40,7 +40,8 @@ export class Lister {
 
   /** `afresh` lists anew whatever the setting. A survey that began after `since`, by `performance.now()`, will do. */
   async list(patterns: readonly Pattern[], afresh = false, since = Number.POSITIVE_INFINITY): Promise<Listed> {
-    const key = patterns.map(({ text, folder }) => `${text}\0${folder}`).join('\0');
+    // A listing from before there was a sandbox may hold files that are now forbidden.
+    const key = [this.#engine.sandbox.isOn, ...patterns.map(({ text, folder }) => `${text}\0${folder}`)].join('\0');
     const entry = this.#entries.get(key) ?? this.#entries.set(key, { surveyBegun: 0, begun: 0 }, ENTRY_OVERHEAD);
     const freshness = this.#freshness;
     const resurvey = async (): Promise<Listing> => {

@@ -8,6 +8,7 @@ import { Refusal } from '../base/reasons.ts';
 import { giveWay, isTurnOver } from '../base/turns.ts';
 import { Mounts } from './mounts.ts';
 import { absolutePath, globbedFolder, joinPath, type Pattern, realFolder, relativeTo, WILDCARD } from './pattern.ts';
+import { requireFiles, requireReach } from './reach.ts';
 import { areUnchanged, isUnchanged, OPEN_AT_ONCE } from './recheck.ts';
 import { listRemote } from './remote-store.ts';
 import { openedStats, statsOf } from './stat.ts';
@@ -91,6 +92,7 @@ export async function surveyFiles(
   previous?: Survey,
   trustFolders = false,
 ): Promise<Survey> {
+  await requireReach(patterns, engine.sandbox);
   const startedAt = Date.now();
   const mounts = new Mounts();
   // Only a file that is looked at anew is placed on its mount, so nothing is reused while one may be opaque.
@@ -111,7 +113,9 @@ export async function surveyFiles(
   }
   const files = matches.length === 1 ? at(matches, 0).files : matches.flatMap((match) => match.files);
   const complete = matches.every((match) => match.files.length > 0);
-  return { ...survey, listing: { files, paths: Object.freeze(files.map(({ path }) => path)), complete } };
+  const paths = Object.freeze(files.map(({ path }) => path));
+  await requireFiles(paths, engine.sandbox);
+  return { ...survey, listing: { files, paths, complete } };
 }
 
 function sameFiles(a: readonly LakeFile[], b: readonly LakeFile[]): boolean {

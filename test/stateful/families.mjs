@@ -25,8 +25,8 @@ export const FAMILIES = {
   'closing-in-refresh': closingInRefresh,
 };
 
-/** A command of these takes as long as ten of the others, so it is drawn less often. */
-const SLOW = new Set(['file-cache', 'closing', 'closing-in-refresh']);
+/** Refreshing and reopening take several times as long as a query, so these are drawn less often. */
+const SLOW = new Set(['files', 'file-cache', 'closing', 'closing-in-refresh']);
 
 export function commandsOf(names) {
   return names.flatMap((name) =>

@@ -32,7 +32,7 @@ async function search(job) {
     child.kill('SIGKILL');
   }, PATIENCE_MS);
   for (const name of ['SIGINT', 'SIGTERM']) {
-    process.once(name, () => {
+    process.on(name, () => {
       latest.message = `the run was stopped by ${name}`;
       child.kill('SIGKILL');
     });

@@ -79,10 +79,7 @@ export class Lister {
   /** Throws a `Refusal` if the files cannot be checked. Whoever sets `maxAgeMs` has accepted a late check. */
   #checkable({ listing, opaquePath }: Survey): Listing {
     if (opaquePath === undefined || typeof this.#freshness === 'object') return listing;
-    throw new Refusal(
-      'unsupported-source',
-      `${opaquePath} is on a FUSE mount that may hide changes to files; set freshness to { maxAgeMs } to skip there`,
-    );
+    throw new Refusal('opaque-mount', opaquePath);
   }
 
   /** A survey that starts after this call. Callers that arrive during one share the next. */

@@ -65,12 +65,16 @@ const REMOTE_TICK = 1_050;
 
 /**
  * A write within the same tick of a file's clock would not change its identity, so that tick must be over before the
- * file is read. A store's clock may differ from ours, so there a whole tick is waited, however old the file looks.
+ * file is read. The clock of a store or a file server may differ from ours, so there a whole tick is waited, however old the file looks.
  */
 export async function settle(files: readonly LakeFile[], signal?: AbortSignal): Promise<void> {
   const now = Date.now();
   const waitFor = (file: LakeFile): number =>
-    isRemote(file.path) ? Math.min(REMOTE_TICK, clockResolution(file)) : unsettledFor(file, now);
+    isRemote(file.path)
+      ? Math.min(REMOTE_TICK, clockResolution(file))
+      : file.statIsCached
+        ? clockResolution(file)
+        : unsettledFor(file, now);
   const wait = files.reduce((longest, file) => Math.max(longest, waitFor(file)), 0);
   if (wait > 0) await sleep(wait, undefined, { signal }).catch(() => signal?.throwIfAborted());
 }

@@ -2,6 +2,7 @@ import type { Engine } from '../base/engine.ts';
 import { causeOf, LakeskipError } from '../base/errors.ts';
 import type { Lru } from '../base/lru.ts';
 import { foldName, quotePath } from '../base/quote.ts';
+import { Refusal } from '../base/reasons.ts';
 import { IS_DUCKDB_1 } from '../base/version.ts';
 import { surveyFiles } from '../lake/listing.ts';
 import { parsePatterns } from '../lake/pattern.ts';
@@ -39,7 +40,11 @@ export interface FilesContext {
 }
 
 export async function openFiles(spec: FilesSpec, { engine, run, settled, signal }: FilesContext): Promise<Source> {
-  const entries = (await surveyFiles(engine, parsePatterns(spec.patterns))).listing.files;
+  const { listing } = await surveyFiles(engine, parsePatterns(spec.patterns)).catch((cause: unknown) => {
+    if (!(cause instanceof Refusal)) throw cause;
+    throw new LakeskipError('bad-input', `cannot list ${spec.patterns.join(', ')}: ${cause.reason.detail}`, { cause });
+  });
+  const entries = listing.files;
   const files = [
     ...new Map(entries.map((entry) => [entry.path, { path: entry.path, stamp: stampOf(entry) }])).values(),
   ];

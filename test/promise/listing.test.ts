@@ -285,7 +285,7 @@ const canMount =
     await db.indexes.create(`${local}/*.parquet`, { columns: ['k'] });
     for (let run = 0; run < 2; run++) {
       const { opened, scan } = await check(`FROM '${local}/*.parquet' WHERE k = 215`);
-      expect([opened.length, /FUSE mount/.test(scan.reason?.detail)]).toEqual([count, count === 8]);
+      expect([opened.length, scan.reason?.code === 'opaque-mount']).toEqual([count, count === 8]);
     }
   });
 

@@ -41,6 +41,7 @@ export class Lakes {
       await db.indexes.create(this.glob(lake), { columns: INDEXED });
       fs.cpSync(`${this.folder(lake)}/_lakeskip`, `${this.dir}/index-${lake}`, { recursive: true });
     }
+    fs.mkdirSync(this.folder('spare'), { recursive: true });
     // Without compression these files are of one size, so only their bytes tell them apart.
     for (const first of SPARE_KEYS) {
       const rows = rowsOf(`range(${first}, ${first + 20})`, "'y'");
@@ -98,6 +99,6 @@ export class Lakes {
   }
 
   #spare(firstKey) {
-    return `${this.dir}/spare-${firstKey}.parquet`;
+    return `${this.folder('spare')}/${firstKey}.parquet`;
   }
 }

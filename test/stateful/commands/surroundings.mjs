@@ -80,7 +80,8 @@ export const sandbox = [
     'confine',
     { allowed: fc.uniqueArray(lake), isLocked: fc.boolean() },
     async (world, { allowed, isLocked }) => {
-      const folders = allowed.map((name) => `'${world.lakes.folder(name)}'`);
+      // A link to a forbidden spare file would fail in plain DuckDB, while an error in a skipped file need not surface.
+      const folders = [...allowed, 'spare'].map((name) => `'${world.lakes.folder(name)}'`);
       const lock = isLocked ? '; SET lock_configuration = true' : '';
       const { error } = await world.run(
         `SET allowed_directories = [${folders}]; SET enable_external_access = false${lock}`,

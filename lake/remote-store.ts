@@ -10,6 +10,8 @@ import type { FileEntry, Store } from './store.ts';
 const NO_OBJECT = 'there is no such object';
 /** On a private connection, this makes a read one GET, with no HEAD before it. */
 const WHOLE_OBJECTS = { force_download: 'true' };
+/** With that cache, even a glob gives the size and time that an object had when DuckDB first opened it. */
+const FRESH_METADATA = { enable_http_metadata_cache: 'false' };
 const RETRY_WAITS_MS = [100, 400, 1_600];
 /** What an emptied object holds, since DuckDB does not upload an empty file. No file of lakeskip's is this short. */
 const EMPTIED = Uint8Array.of(0x0a);
@@ -51,7 +53,7 @@ export async function listRemote(engine: Engine, pattern: string): Promise<FileE
 /** One listing request gives sizes and times as well as names. */
 async function matches(engine: Engine, pattern: string): Promise<FileEntry[]> {
   const sql = `SELECT filename, size, epoch_ms(last_modified) FROM read_blob(${quoteText(pattern)})`;
-  const rows = await patiently(() => engine.rows(sql));
+  const rows = await patiently(() => engine.rows(sql, [], { settings: FRESH_METADATA }));
   return rows.map(([path, size, modified]) => ({
     path: String(path),
     size: Number(size),

@@ -42,6 +42,15 @@ const FRESH_READS: Settings = {
   enable_http_metadata_cache: 'false',
 };
 
+/**
+ * For remote Parquet files the session's override is not enough: DuckDB 1.5.1 accepts it, and still serves the old bytes.
+ * Nor is it enough to change the instance's setting for a while, once an overwritten object has been listed without it.
+ */
+function trustsCachedObjects(settings: ReadonlyMap<string, string>): boolean {
+  const isOn = settings.get('enable_external_file_cache') === 'true';
+  return isOn && settings.get('validate_external_file_cache') === 'NO_VALIDATION';
+}
+
 async function allSettings(user: Engine): Promise<Map<string, string>> {
   const rows = await user.rows(
     `SELECT name, value FROM duckdb_settings()
@@ -154,6 +163,7 @@ export async function onSideEngine<T>(
     throw new LakeskipError('bad-input', message, { cause });
   };
   if (isCached) refuse('cache_local_files');
+  if (paths.some(isRemote) && trustsCachedObjects(settings)) refuse('validate_external_file_cache');
   if (engine !== user)
     await engine
       .rows('SELECT 1')

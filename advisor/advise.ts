@@ -5,7 +5,7 @@ import type { LakeConnection } from '../connector/connection.ts';
 import { withEngine } from '../connector/tight.ts';
 import { occupiedBins } from '../estimators/bins.ts';
 import { fileCost, lookupCost } from '../estimators/cost.ts';
-import { isRemote } from '../lake/store.ts';
+import { isRemote } from '../lake/paths/identity.ts';
 import { fingerprint } from '../sql/print.ts';
 import type { Log } from './log.ts';
 import { type Candidate, type Measured, measure, type Selectivity } from './measure.ts';

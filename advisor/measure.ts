@@ -1,6 +1,6 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { type Bound, rowsOf } from '../base/engine.ts';
 import type { IndexKind } from '../base/status.ts';
+import { type Bound, rowsOf } from '../duckdb/engine.ts';
 import { occupiedBins } from '../estimators/bins.ts';
 import { type ColumnProfile, profileColumn } from '../indexes/build/discover.ts';
 import { takeSample } from '../indexes/build/profile.ts';

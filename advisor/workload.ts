@@ -1,8 +1,9 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { at, causeOf } from '../base/errors.ts';
+import { at } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import { inspectStatement } from '../connector/tight.ts';
+import { causeOf } from '../duckdb/failures.ts';
 import type { Lake } from '../indexes/lookup/lake.ts';
 import type { OpenIndex } from '../indexes/lookup/open-indexes.ts';
 import type { Expr, Field } from '../sql/ast.ts';

@@ -16,11 +16,6 @@ export function messageOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error ? String(error.message) : String(error);
 }
 
-/** A DuckDB message without its excerpt of the SQL, for statements that the user did not write. */
-export function causeOf(error: unknown): string {
-  return messageOf(error).replace(/\n+LINE \d+:[\s\S]*$/, '');
-}
-
 /** Reads an element that an invariant says is there. */
 export function at<T>(items: ArrayLike<T>, index: number): T {
   const item = items[index];

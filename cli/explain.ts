@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
-import { messageOf } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import type { LakeConnection } from '../connector/connection.ts';
 import { reportPage, reportText } from '../display/index.ts';
+import { failedToBind } from '../duckdb/failures.ts';
 import { splitStatements } from '../sql/statements.ts';
 import { print } from './output.ts';
 import { type SessionOptions, sqlAction, sqlCommand } from './session.ts';
@@ -27,7 +27,7 @@ export async function explainChecked(connection: LakeConnection, sql: string): P
   await connection.prepare(sql).then(
     (prepared) => prepared.destroySync(),
     (error: unknown) => {
-      if (/(Binder|IO) Error/.test(messageOf(error))) throw error;
+      if (failedToBind(error)) throw error;
     },
   );
   return report;

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { causeOf, LakeskipError, messageOf } from '../base/errors.ts';
+import { LakeskipError, messageOf } from '../base/errors.ts';
+import { causeOf } from '../duckdb/failures.ts';
 import { splitStatements } from '../sql/statements.ts';
 import { isWord, tokenize } from '../sql/tokens.ts';
 import { awsSecretSql } from './aws-secret.ts';

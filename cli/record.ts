@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { isRecordedReport } from '../advisor/log.ts';
 import { LakeskipError, messageOf } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
-import { audienceOf, restrictTo } from '../lake/audience.ts';
+import { audienceOf, restrictTo } from '../lake/stores/audience.ts';
 
 const BLOCK_BYTES = 64 * 1024;
 

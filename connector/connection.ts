@@ -10,17 +10,17 @@ import {
   type DuckDBScalarFunction,
   ResultReturnType,
 } from '@duckdb/node-api';
-import type { Settings } from '../base/engine.ts';
 import { LakeskipError } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import { presentReader } from '../display/index.ts';
-import { PLAIN_PARSING } from '../lake/settings.ts';
+import type { Settings } from '../duckdb/engine.ts';
+import { PLAIN_PARSING } from '../duckdb/settings.ts';
+import { parametersOf, type Types, type Values } from '../query/request.ts';
 import { splitStatements } from '../sql/statements.ts';
 import { hasWideSpace, isSymbol, tokenize } from '../sql/tokens.ts';
 import { LakePendingResult } from './pending.ts';
 import { interceptPrepared } from './prepared.ts';
 import { reportOf } from './reports.ts';
-import { parametersOf, type Types, type Values } from './request.ts';
 import { Runner } from './runner.ts';
 import type { Runtime } from './runtime.ts';
 import { Session } from './session.ts';

@@ -12,7 +12,7 @@ import {
   vacuumIndexes,
   type Work,
 } from '../indexes/upkeep.ts';
-import { refuseSparkInSandbox } from '../lake/reach.ts';
+import { refuseSparkInSandbox } from '../lake/paths/reach.ts';
 import { onEngine } from '../spark/build/writer.ts';
 import { type EngineOption, engineSchema, type SparkOptions } from '../spark/options.ts';
 import { callback, parseOptions } from './options.ts';

@@ -1,6 +1,6 @@
 import * as duckdb from '@duckdb/node-api';
-import type { Bound, Settings } from '../base/engine.ts';
 import { foldName } from '../base/quote.ts';
+import type { Bound, Settings } from '../duckdb/engine.ts';
 import { LakePendingResult } from './pending.ts';
 import type { Runner } from './runner.ts';
 import { copyOfValue } from './values.ts';

@@ -3,7 +3,7 @@ import { messageOf } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import type { ViewReport } from '../base/view-report.ts';
 import { presentReport } from '../display/index.ts';
-import type { StatementPlan } from './plan-statement.ts';
+import type { StatementPlan } from '../query/plan-statement.ts';
 import type { Runtime } from './runtime.ts';
 
 const reports = new WeakMap<object, QueryReport>();

@@ -1,14 +1,15 @@
 import { setMaxListeners } from 'node:events';
-import type { Bound, Settings } from '../base/engine.ts';
-import { causeOf, LakeskipError, messageOf } from '../base/errors.ts';
+import { LakeskipError } from '../base/errors.ts';
 import { reason } from '../base/reasons.ts';
 import type { QueryReport } from '../base/report.ts';
 import type { ViewReport } from '../base/view-report.ts';
-import { mayScan, planStatement, type StatementPlan, unplanned } from './plan-statement.ts';
+import type { Bound, Settings } from '../duckdb/engine.ts';
+import { causeOf, interruption, isAbortedTransaction, isMissingFile } from '../duckdb/failures.ts';
+import { mayScan, planStatement, type StatementPlan, unplanned } from '../query/plan-statement.ts';
+import type { Request } from '../query/request.ts';
 import { buildReport, publishReport } from './reports.ts';
-import type { Request } from './request.ts';
 import type { Runtime } from './runtime.ts';
-import { isAboutMissingFile, mayRunAgain } from './second-run.ts';
+import { mayRunAgain } from './second-run.ts';
 import type { Session } from './session.ts';
 
 /** One statement and the way to hand some text to DuckDB in its place. */
@@ -62,7 +63,7 @@ export class Runner {
 
   interrupt(): void {
     this.deferred?.settle();
-    this.#current?.abort(new Error('INTERRUPT Error: Interrupted!'));
+    this.#current?.abort(interruption());
     this.session.interrupt();
   }
 
@@ -176,14 +177,12 @@ export class Runner {
       failure = error;
     }
     await isolation?.end('ROLLBACK');
-    if (isAboutMissingFile(failure)) this.runtime.lister.forget();
+    if (isMissingFile(failure)) this.runtime.lister.forget();
     if (signal.aborted || !mayRunAgain(effects, failure)) throw withoutExcerpt(failure);
     try {
       return [await send(sql), { ...unplanned(reason('lookup-failed', causeOf(failure))), timings: plan.timings }];
     } catch (error) {
-      throw /^TransactionContext Error: Current transaction is aborted/.test(messageOf(error))
-        ? withoutExcerpt(failure)
-        : error;
+      throw isAbortedTransaction(error) ? withoutExcerpt(failure) : error;
     }
   }
 }

@@ -1,8 +1,8 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { type Engine, rowsOf } from '../base/engine.ts';
-import { messageOf } from '../base/errors.ts';
 import { foldName, quoteName } from '../base/quote.ts';
-import { readSettings } from '../lake/settings.ts';
+import { type Engine, rowsOf } from '../duckdb/engine.ts';
+import { isAboutMacro, isAboutSetting } from '../duckdb/failures.ts';
+import { readSettings } from '../duckdb/settings.ts';
 import type { Column } from '../sql/ast.ts';
 import type { CatalogEntry, Functions } from '../sql/catalog.ts';
 import { loadFunctions } from '../sql/functions.ts';
@@ -137,7 +137,8 @@ export class Session {
     const lease = { settings: { search_path: this.peek()?.searchPath ?? '' } };
     for (const name of names) {
       const probe = `SELECT ${quoteName(name)}(${Array(TOO_MANY_ARGUMENTS).fill('1').join(', ')}) WHERE false`;
-      if (/macro|search_path/i.test(await this.#engine.rows(probe, [], lease).then(() => '', messageOf))) return true;
+      const mayBeMacro = (error: unknown): boolean => isAboutMacro(error) || isAboutSetting(error, 'search_path');
+      if (await this.#engine.rows(probe, [], lease).then(() => false, mayBeMacro)) return true;
     }
     return false;
   }

@@ -1,9 +1,9 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { groupBy } from '../base/collections.ts';
-import { type Engine, rowsOf, type Settings } from '../base/engine.ts';
 import { foldName, quoteText } from '../base/quote.ts';
-import { STORE_SETTINGS } from '../lake/s3-access.ts';
-import { readSettings } from '../lake/settings.ts';
+import { type Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
+import { readSettings } from '../duckdb/settings.ts';
+import { STORE_SETTINGS } from '../lake/stores/s3-access.ts';
 import type { Column } from '../sql/ast.ts';
 import type { CatalogEntry } from '../sql/catalog.ts';
 import { columnsOf } from '../sql/data-type.ts';

@@ -1,15 +1,15 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import type { Bound, Engine } from '../base/engine.ts';
 import { at, LakeskipError } from '../base/errors.ts';
 import { pathList } from '../base/quote.ts';
 import { unlessRefused } from '../base/reasons.ts';
+import type { Bound, Engine } from '../duckdb/engine.ts';
+import { type Analysed, analyse, type Found, findScans } from '../query/analyse.ts';
+import { parametersOf, type Request, type Types, type Values } from '../query/request.ts';
 import { refuseExpression } from '../sql/cnf.ts';
 import { toSql } from '../sql/print.ts';
 import { readerSql } from '../sql/reader.ts';
 import { embeddedQuery } from '../sql/statements.ts';
-import { type Analysed, analyse, type Found, findScans } from './analyse.ts';
 import { runnerOf } from './connection.ts';
-import { parametersOf, type Request, type Types, type Values } from './request.ts';
 import type { Runner } from './runner.ts';
 
 function requireRunner(connection: DuckDBConnection): Runner {

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import type { Engine } from '../base/engine.ts';
-import { causeOf, LakeskipError } from '../base/errors.ts';
+import { LakeskipError } from '../base/errors.ts';
+import type { Engine } from '../duckdb/engine.ts';
+import { causeOf } from '../duckdb/failures.ts';
 import type { Services } from '../indexes/build/job.ts';
 import { onSideEngine } from '../lake/side-engine.ts';
 import { type Runtime, servicesOn } from './runtime.ts';

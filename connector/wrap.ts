@@ -1,7 +1,7 @@
-import { DuckDBInstance, version } from '@duckdb/node-api';
+import { DuckDBInstance } from '@duckdb/node-api';
 import { LakeskipError } from '../base/errors.ts';
-import { closedError } from '../base/pool.ts';
-import { warnIfUntested } from '../base/version.ts';
+import { closedError } from '../duckdb/pool.ts';
+import { requireSupportedDuckDB, warnIfUntested } from '../duckdb/version.ts';
 import { type LakeConnection, WrappedConnection } from './connection.ts';
 import { type Indexes, indexesOf } from './indexes.ts';
 import { parseWrapOptions, type WrapOptions } from './options.ts';
@@ -53,14 +53,7 @@ export function wrap(instance: DuckDBInstance, options?: WrapOptions): LakeInsta
   if (typeof instance?.connect !== 'function' || !Reflect.get(instance, 'db')) {
     throw new LakeskipError('bad-input', 'wrap takes a DuckDBInstance, as in wrap(await DuckDBInstance.create())');
   }
-  // Every release of the driver is a prerelease, which no range in package.json can express.
-  const [major = 0, minor = 0] = version().replace(/^v/, '').split('.').map(Number);
-  if (major < 1 || (major === 1 && minor < 5)) {
-    throw new LakeskipError(
-      'missing-dependency',
-      `lakeskip needs DuckDB 1.5 or later, and found ${version()}; upgrade @duckdb/node-api`,
-    );
-  }
+  requireSupportedDuckDB();
   const wrapped = new WrappedInstance(instance, options);
   if (!options?.allowUntestedDuckDB) warnIfUntested();
   return wrapped;

@@ -1,6 +1,6 @@
-import { audienceOf, narrowest, restrictTo } from '../lake/audience.ts';
-import { createdAt } from '../lake/sealed.ts';
-import { isRemote } from '../lake/store.ts';
+import { isRemote } from '../lake/paths/identity.ts';
+import { audienceOf, narrowest, restrictTo } from '../lake/stores/audience.ts';
+import { createdAt } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
 import { sameSource } from './build/update.ts';
 import type { Located, Opened } from './definitions.ts';

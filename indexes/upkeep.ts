@@ -1,11 +1,12 @@
 import { sum } from '../base/collections.ts';
-import { causeOf, LakeskipError } from '../base/errors.ts';
+import { LakeskipError } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import { emptyStatus, type IndexStatus, type Progress, type Removed } from '../base/status.ts';
-import { RemoteStore } from '../lake/remote-store.ts';
-import { uniqueName } from '../lake/sealed.ts';
-import { type FileEntry, isRemote } from '../lake/store.ts';
+import { causeOf } from '../duckdb/failures.ts';
+import { type FileEntry, isRemote } from '../lake/paths/identity.ts';
+import { RemoteStore } from '../lake/stores/remote-store.ts';
+import { uniqueName } from '../lake/stores/sealed.ts';
 import type { SegmentWriter, Services } from './build/job.ts';
 import { successorOf } from './build/merge.ts';
 import { whyUnnamable } from './build/named-columns.ts';

@@ -1,10 +1,10 @@
 import { DuckDBInstance, DuckDBListValue } from '@duckdb/node-api';
-import { currentSettings, Engine, rowsOf, type Settings } from '../base/engine.ts';
 import { LakeskipError } from '../base/errors.ts';
 import { quoteName, quoteText } from '../base/quote.ts';
-import { scratchParent, scratchPath } from './scratch.ts';
-import { readSettings } from './settings.ts';
-import { isRemote } from './store.ts';
+import { currentSettings, Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
+import { readSettings } from '../duckdb/settings.ts';
+import { isRemote } from './paths/identity.ts';
+import { scratchParent, scratchPath } from './stores/scratch.ts';
 
 /** What it takes to open an instance that reads local files as the user's does, without any of the user's databases. */
 export interface Blueprint {

@@ -2,9 +2,9 @@ import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { giveWay, isTurnOver } from '../base/turns.ts';
 import type { Reader } from '../sql/reader.ts';
-import { clockResolution, type LakeFile, type Listing, unsettledFor } from './listing.ts';
-import { isUnchanged } from './recheck.ts';
-import { isRemote, sameIdentity } from './store.ts';
+import { clockResolution, type LakeFile, type Listing, unsettledFor } from './listing/listing.ts';
+import { isUnchanged } from './listing/recheck.ts';
+import { isRemote, sameIdentity } from './paths/identity.ts';
 
 /*
  * The one door for reading data files on the side, that is, in any statement but the user's own. The rule is that what

@@ -1,15 +1,24 @@
-import type { Engine } from '../base/engine.ts';
-import { causeOf, LakeskipError } from '../base/errors.ts';
+import { LakeskipError } from '../base/errors.ts';
 import { Refusal } from '../base/reasons.ts';
+import type { Engine } from '../duckdb/engine.ts';
+import { causeOf } from '../duckdb/failures.ts';
 import type { Expr } from '../sql/ast.ts';
 import { stringOf } from '../sql/expr.ts';
 import type { Parser } from '../sql/parser.ts';
 import { type Format, formatOfFunction, formatOfPath, plainReader, type Reader, readerOf } from '../sql/reader.ts';
-import { surveyFiles } from './listing.ts';
-import { absolutePath, globbedFolder, isListable, joinPath, type Pattern, parsePatterns, WILDCARD } from './pattern.ts';
-import { statsOf } from './stat.ts';
-import { isRemote } from './store.ts';
-import { withSlashes } from './system-paths.ts';
+import { surveyFiles } from './listing/listing.ts';
+import { isRemote } from './paths/identity.ts';
+import {
+  absolutePath,
+  globbedFolder,
+  isListable,
+  joinPath,
+  type Pattern,
+  parsePatterns,
+  WILDCARD,
+} from './paths/pattern.ts';
+import { statsOf } from './paths/stat.ts';
+import { withSlashes } from './paths/system-paths.ts';
 
 /** A lake as the user names it to `db.indexes`. */
 export interface Source {

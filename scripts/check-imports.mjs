@@ -3,9 +3,15 @@
 import fs from 'node:fs';
 import path from 'node:path';
 
-/** Each may import from itself and from those before it. */
-const LAYERS =
-  'base sql lake estimators planner indexes views spark display connector advisor adapters index.ts cli'.split(' ');
+/** Each may import from itself and from those before it. A folder's own files come after its listed subfolders. */
+const LAYERS = `
+  base duckdb sql
+  lake/paths lake/stores lake/listing lake/reading lake
+  estimators planner
+  indexes/keys indexes/kinds indexes/parquet indexes/storage indexes/lookup indexes/cache indexes/build indexes
+  query views spark display connector advisor adapters index.ts cli`
+  .trim()
+  .split(/\s+/);
 const NOT_SOURCE = new Set(['node_modules', 'dist', 'test', 'examples', 'bench']);
 const RELATIVE_IMPORT = /(?:^(?:import|export)\b[^;'"`]*?\bfrom\s*|^import\s*|\bimport\(\s*)'(\.{1,2}\/[^']+)'/gm;
 
@@ -26,7 +32,13 @@ function importsOf(file) {
 }
 
 const graph = new Map(sourceFiles('.').map((file) => [file, importsOf(file)]));
-const layerOf = (file) => LAYERS.indexOf(file.split('/')[0]);
+
+/** Where the subfolders of a folder are layers, a new one must be given its place too. */
+function layerOf(file) {
+  const [top, second, ...rest] = file.split('/');
+  const isDivided = rest.length > 0 && LAYERS.some((layer) => layer.startsWith(`${top}/`));
+  return LAYERS.indexOf(isDivided ? `${top}/${second}` : top);
+}
 
 for (const [file, targets] of graph) {
   if (layerOf(file) < 0) problems.push(`${file} is in no layer; add its folder to scripts/check-imports.mjs`);

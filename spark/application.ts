@@ -6,8 +6,8 @@ import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { LakeskipError, messageOf } from '../base/errors.ts';
-import { uniqueName } from '../lake/sealed.ts';
-import { isRemote } from '../lake/store.ts';
+import { isRemote } from '../lake/paths/identity.ts';
+import { uniqueName } from '../lake/stores/sealed.ts';
 import { sparkPath } from './dialect.ts';
 import type { SparkOptions } from './options.ts';
 

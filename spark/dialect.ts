@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { LakeskipError } from '../base/errors.ts';
-import { isRemote } from '../lake/store.ts';
+import { isRemote } from '../lake/paths/identity.ts';
 import type { DataType } from '../sql/ast.ts';
 
 /** A Spark string literal. Spark replaces `${name}` anywhere in a statement, so that is spelled differently. */

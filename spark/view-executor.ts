@@ -1,8 +1,8 @@
 import fs from 'node:fs';
-import { rowsOf } from '../base/engine.ts';
 import { quoteName, quotePath, quoteText } from '../base/quote.ts';
-import { describe } from '../lake/reading.ts';
-import { scratchPath } from '../lake/scratch.ts';
+import { rowsOf } from '../duckdb/engine.ts';
+import { describe } from '../lake/reading/scans.ts';
+import { scratchPath } from '../lake/stores/scratch.ts';
 import type { ColumnText } from '../sql/data-type.ts';
 import { CHUNK, numbersSql } from '../views/pairs.ts';
 import { differenceTerms } from '../views/refresh/difference.ts';

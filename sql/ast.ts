@@ -1,4 +1,4 @@
-import type { Bound } from '../base/engine.ts';
+import type { Bound } from '../duckdb/engine.ts';
 
 export type Comparison = '=' | '<>' | '<' | '<=' | '>' | '>=' | 'IS DISTINCT FROM' | 'IS NOT DISTINCT FROM';
 

@@ -1,6 +1,6 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { rowsOf } from '../base/engine.ts';
 import { foldName } from '../base/quote.ts';
+import { rowsOf } from '../duckdb/engine.ts';
 import type { FunctionClass, Functions } from './catalog.ts';
 import { isSymbol, tokenize } from './tokens.ts';
 

@@ -1,7 +1,7 @@
-import type { Engine, Settings } from '../base/engine.ts';
 import { Lru } from '../base/lru.ts';
 import { quoteText } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
+import type { Engine, Settings } from '../duckdb/engine.ts';
 import type { Query } from './ast.ts';
 import { checkTree } from './check-tree.ts';
 import { LIMITS } from './limits.ts';

@@ -1,5 +1,5 @@
-import type { Bound } from '../base/engine.ts';
 import { foldName, quoteName, quoteText } from '../base/quote.ts';
+import type { Bound } from '../duckdb/engine.ts';
 import type { Call, Expr, Field, Operator } from './ast.ts';
 
 interface Style {

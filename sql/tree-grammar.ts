@@ -1,4 +1,4 @@
-import { IS_DUCKDB_1 } from '../base/version.ts';
+import { QUIRKS } from '../duckdb/quirks.ts';
 
 /**
  * What a field holds: text, a boolean, a number, anything (for a part that is never read), one of the `Rules` by name,
@@ -13,8 +13,8 @@ export interface Fields {
 export type Rules = Readonly<Record<string, Readonly<Record<string, Fields>>>>;
 
 const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
-const on1 = (fields: Fields): Fields => (IS_DUCKDB_1 ? fields : {});
-const on2 = (fields: Fields): Fields => (IS_DUCKDB_1 ? {} : fields);
+const on1 = (fields: Fields): Fields => (QUIRKS.hasFirstTreeShape ? fields : {});
+const on2 = (fields: Fields): Fields => (QUIRKS.hasFirstTreeShape ? {} : fields);
 
 /** Several types of node with the same fields. */
 function each(types: string, fields: Fields): Record<string, Fields> {
@@ -75,7 +75,9 @@ const expr = {
   ...expressions('LAMBDA', 'LAMBDA', {
     lhs: 'expr',
     expr: 'expr',
-    [IS_DUCKDB_1 ? 'syntax_type?' : 'syntax_type']: words('LAMBDA_KEYWORD SINGLE_ARROW SINGLE_ARROW_STORAGE'),
+    [QUIRKS.hasFirstTreeShape ? 'syntax_type?' : 'syntax_type']: words(
+      'LAMBDA_KEYWORD SINGLE_ARROW SINGLE_ARROW_STORAGE',
+    ),
   }),
   ...expressions(
     'OPERATOR',

@@ -1,5 +1,5 @@
 import { DuckDBDecimalValue } from '@duckdb/node-api';
-import type { Bound } from '../base/engine.ts';
+import type { Bound } from '../duckdb/engine.ts';
 import type { Expr, Literal } from './ast.ts';
 import { stringOf } from './expr.ts';
 

@@ -1,6 +1,6 @@
-import type { Settings } from '../base/engine.ts';
 import { at } from '../base/errors.ts';
 import type { ViewReport } from '../base/view-report.ts';
+import type { Settings } from '../duckdb/engine.ts';
 import { isSymbol, isWord } from '../sql/tokens.ts';
 import { bindQuery, type ViewQuery } from './bind.ts';
 import { joinReport } from './reports.ts';

@@ -1,5 +1,6 @@
-import { at, causeOf } from '../base/errors.ts';
+import { at } from '../base/errors.ts';
 import { foldName, quoteName } from '../base/quote.ts';
+import { causeOf } from '../duckdb/failures.ts';
 import { isWord } from '../sql/tokens.ts';
 import { Aggregates, isAggregate, keyColumn, type State, stateColumn } from './aggregates.ts';
 import { bindShape, dimensionsSql } from './join/bind-shape.ts';

@@ -1,13 +1,14 @@
-import type { Engine } from '../base/engine.ts';
-import { causeOf, LakeskipError } from '../base/errors.ts';
+import { LakeskipError } from '../base/errors.ts';
 import type { Lru } from '../base/lru.ts';
 import { foldName, quotePath } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
-import { IS_DUCKDB_1 } from '../base/version.ts';
-import { surveyFiles } from '../lake/listing.ts';
-import { parsePatterns } from '../lake/pattern.ts';
-import { checksum } from '../lake/sealed.ts';
+import type { Engine } from '../duckdb/engine.ts';
+import { causeOf } from '../duckdb/failures.ts';
+import { QUIRKS } from '../duckdb/quirks.ts';
+import { surveyFiles } from '../lake/listing/listing.ts';
+import { parsePatterns } from '../lake/paths/pattern.ts';
 import { settle } from '../lake/side-read.ts';
+import { checksum } from '../lake/stores/sealed.ts';
 import type { Column, RunSql } from './run.ts';
 import { describe } from './run.ts';
 import { type FilesSpec, filesScan, type Source, type SourceFile, stampOf, wholeScan } from './source.ts';
@@ -48,10 +49,10 @@ export async function openFiles(spec: FilesSpec, { engine, run, settled, signal 
   const files = [
     ...new Map(entries.map((entry) => [entry.path, { path: entry.path, stamp: stampOf(entry) }])).values(),
   ];
-  // The `filename` option changes how DuckDB 1.5 reads dates. The virtual column does not, but a real one may hide it.
+  // The `filename` option can change how dates are read. The virtual column does not, but a real one may hide it.
   const byVirtual =
     spec.reader === 'read_csv' &&
-    IS_DUCKDB_1 &&
+    QUIRKS.pathColumnsChangeDates &&
     (await describe(run, `FROM ${wholeScan(spec)}`).catch(() => undefined))?.every(
       ({ name }) => foldName(name) !== 'filename',
     ) === true;

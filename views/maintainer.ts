@@ -1,11 +1,12 @@
 import { sum } from '../base/collections.ts';
-import { type Engine, rowsOf, type Settings } from '../base/engine.ts';
-import { causeOf, LakeskipError } from '../base/errors.ts';
+import { LakeskipError } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
-import { type Audience, audienceOf, narrowest, restrictTo } from '../lake/audience.ts';
-import { uniqueName } from '../lake/sealed.ts';
-import { restoredSettings } from '../lake/settings.ts';
+import { type Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
+import { causeOf, failedToWrite } from '../duckdb/failures.ts';
+import { restoredSettings } from '../duckdb/settings.ts';
 import { onSideEngine } from '../lake/side-engine.ts';
+import { type Audience, audienceOf, narrowest, restrictTo } from '../lake/stores/audience.ts';
+import { uniqueName } from '../lake/stores/sealed.ts';
 import { isSymbol } from '../sql/tokens.ts';
 import { applyBatch } from './refresh/apply.ts';
 import type { Executor } from './refresh/executor.ts';
@@ -126,9 +127,7 @@ export class Maintainer {
         context.signal?.throwIfAborted();
         if (hasMoved(snapshot.sources, await this.#snapshots.sources(view, context))) return undefined;
         if (error instanceof LakeskipError) throw error;
-        const code = /Cannot open file .*lsk-chunks|Failed to create directory|Could not write/.test(causeOf(error))
-          ? 'storage'
-          : 'unreadable-data';
+        const code = failedToWrite(error, '.lsk-') ? 'storage' : 'unreadable-data';
         throw new LakeskipError(code, `cannot compute array view ${name}: ${causeOf(error)}`, { cause: error });
       });
       if (!built) continue;

@@ -1,12 +1,12 @@
 import { sum } from '../base/collections.ts';
-import { Engine, type Settings } from '../base/engine.ts';
 import { at, LakeskipError } from '../base/errors.ts';
 import { Lru } from '../base/lru.ts';
 import { foldName } from '../base/quote.ts';
-import { DUCKDB_VERSION } from '../base/version.ts';
-import { STORE_SETTINGS, withoutCredentials } from '../lake/s3-access.ts';
-import { uniqueName } from '../lake/sealed.ts';
-import { restoredSettings } from '../lake/settings.ts';
+import { Engine, type Settings } from '../duckdb/engine.ts';
+import { restoredSettings } from '../duckdb/settings.ts';
+import { DUCKDB_VERSION } from '../duckdb/version.ts';
+import { STORE_SETTINGS, withoutCredentials } from '../lake/stores/s3-access.ts';
+import { uniqueName } from '../lake/stores/sealed.ts';
 import { bindQuery, type ViewQuery } from './bind.ts';
 import { openFiles } from './files.ts';
 import { finalSql, mergedSql } from './pairs.ts';

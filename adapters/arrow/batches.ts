@@ -1,7 +1,7 @@
 import type { DuckDBResult } from '@duckdb/node-api';
 import { makeData, RecordBatch, Schema, Struct, Table } from 'apache-arrow';
 import { LakeskipError } from '../../base/errors.ts';
-import { UNTESTED_DUCKDB } from '../../base/version.ts';
+import { UNTESTED_DUCKDB } from '../../duckdb/version.ts';
 import { chunksOf } from '../chunks.ts';
 import { membersOf } from './encoders.ts';
 import { native } from './native.ts';

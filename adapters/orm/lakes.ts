@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import { LakeskipError } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
 import { foldName, quoteName, quoteText } from '../../base/quote.ts';
-import { joinPath } from '../../lake/pattern.ts';
+import { joinPath } from '../../lake/paths/pattern.ts';
 import { folderOf } from '../../lake/source.ts';
 import { tokenize } from '../../sql/tokens.ts';
 import { tableNames } from './table-names.ts';

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { types } from 'node:util';
 import * as duckdb from '@duckdb/node-api';
 import { type DuckDBType, type DuckDBValue, type DuckDBValueConverter, DuckDBTypeId as Id } from '@duckdb/node-api';
-import type { Bound } from '../../base/engine.ts';
 import { at, LakeskipError, messageOf } from '../../base/errors.ts';
+import type { Bound } from '../../duckdb/engine.ts';
 
 /** Each holds the values of those before it, if DOUBLE only roughly. */
 const NUMBER_TYPES: readonly DuckDBType[] = [duckdb.INTEGER, duckdb.BIGINT, duckdb.HUGEINT, duckdb.DOUBLE];

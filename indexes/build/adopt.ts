@@ -1,8 +1,8 @@
-import type { LakeFile } from '../../lake/listing.ts';
-import type { Pattern } from '../../lake/pattern.ts';
-import { digestOf, sampleSize } from '../../lake/reading.ts';
+import type { LakeFile } from '../../lake/listing/listing.ts';
+import { type Identity, sameIdentity } from '../../lake/paths/identity.ts';
+import type { Pattern } from '../../lake/paths/pattern.ts';
+import { digestOf, sampleSize } from '../../lake/reading/scans.ts';
 import { settle } from '../../lake/side-read.ts';
-import { type Identity, sameIdentity } from '../../lake/store.ts';
 import { identityOf, positionsOf } from '../lookup/assignment.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { contentChecksums } from './facts.ts';

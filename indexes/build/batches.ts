@@ -1,6 +1,6 @@
 import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
-import { checksum } from '../../lake/sealed.ts';
+import { checksum } from '../../lake/stores/sealed.ts';
 import { columnsOf } from '../../sql/data-type.ts';
 import { raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';

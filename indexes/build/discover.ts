@@ -2,7 +2,7 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { foldName, quoteText } from '../../base/quote.ts';
 import type { Choice, IndexKind } from '../../base/status.ts';
-import { captureFile } from '../../lake/scratch.ts';
+import { captureFile } from '../../lake/stores/scratch.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { Profile, Tuning } from '../kinds/kind.ts';

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { rowsOf } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
 import { giveWay } from '../../base/turns.ts';
-import type { LakeFile } from '../../lake/listing.ts';
+import { rowsOf } from '../../duckdb/engine.ts';
+import type { LakeFile } from '../../lake/listing/listing.ts';
+import { isRemote } from '../../lake/paths/identity.ts';
 import {
   describe,
   dialectOf,
@@ -14,8 +15,7 @@ import {
   physicalScan,
   sampleSize,
   typesEachFile,
-} from '../../lake/reading.ts';
-import { isRemote } from '../../lake/store.ts';
+} from '../../lake/reading/scans.ts';
 import type { Lake } from '../lookup/lake.ts';
 import type { Descriptor } from '../storage/format.ts';
 import type { Job } from './job.ts';

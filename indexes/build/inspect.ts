@@ -1,8 +1,9 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { rowsOf } from '../../base/engine.ts';
-import { at, causeOf, LakeskipError } from '../../base/errors.ts';
+import { at, LakeskipError } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
-import { describe, physicalScan, typesEachFile } from '../../lake/reading.ts';
+import { rowsOf } from '../../duckdb/engine.ts';
+import { blamedPath, causeOf } from '../../duckdb/failures.ts';
+import { describe, physicalScan, typesEachFile } from '../../lake/reading/scans.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import type { Lake } from '../lookup/lake.ts';
 import { SOUND_STATISTICS } from '../storage/format.ts';
@@ -95,12 +96,8 @@ export async function blameFile(
   read: (paths: readonly string[]) => Promise<unknown>,
 ): Promise<LakeskipError> {
   const message = causeOf(cause).trim();
-  // A mismatch names the file that set the types first, and then the one at fault.
-  let suspects = paths
-    .filter((path) => message.includes(path))
-    .sort((a, b) => message.lastIndexOf(b) - message.lastIndexOf(a) || b.length - a.length)
-    .slice(0, 1);
-  if (suspects.length === 0) suspects = [...paths];
+  const blamed = blamedPath(cause, paths);
+  let suspects = blamed === undefined ? [...paths] : [blamed];
   while (suspects.length > 1) {
     const half = suspects.slice(0, suspects.length >> 1);
     suspects = await read(half).then(

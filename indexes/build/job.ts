@@ -1,8 +1,8 @@
-import type { Engine, Settings } from '../../base/engine.ts';
 import type { Progress } from '../../base/status.ts';
-import type { Lister } from '../../lake/lister.ts';
-import type { LakeFile } from '../../lake/listing.ts';
-import type { Stores } from '../../lake/stores.ts';
+import type { Engine, Settings } from '../../duckdb/engine.ts';
+import type { Lister } from '../../lake/listing/lister.ts';
+import type { LakeFile } from '../../lake/listing/listing.ts';
+import type { Stores } from '../../lake/stores/stores.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import type { Parser } from '../../sql/parser.ts';
 import type { Codec } from '../keys/codec.ts';

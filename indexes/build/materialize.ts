@@ -1,12 +1,12 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
-import { rowsOf } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { quoteName, quoteText } from '../../base/quote.ts';
+import { rowsOf } from '../../duckdb/engine.ts';
 import { fileCost } from '../../estimators/cost.ts';
-import { describe } from '../../lake/reading.ts';
-import { captureFile } from '../../lake/scratch.ts';
-import { seal } from '../../lake/sealed.ts';
+import { describe } from '../../lake/reading/scans.ts';
+import { captureFile } from '../../lake/stores/scratch.ts';
+import { seal } from '../../lake/stores/sealed.ts';
 import { COPY_FILE, COPY_ROW } from '../lookup/copies.ts';
 import { readColumns } from '../lookup/entries.ts';
 import { type Descriptor, FORMAT_VERSION } from '../storage/format.ts';

@@ -1,7 +1,7 @@
 import { groupBy, sum, toRuns } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
-import { uniqueName } from '../../lake/sealed.ts';
+import { uniqueName } from '../../lake/stores/sealed.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { FileGroup } from '../lookup/assignment.ts';
 import type { Segment } from '../storage/catalog.ts';

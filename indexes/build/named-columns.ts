@@ -1,5 +1,5 @@
-import { causeOf } from '../../base/errors.ts';
-import { namedColumns, physicalScan } from '../../lake/reading.ts';
+import { causeOf } from '../../duckdb/failures.ts';
+import { namedColumns, physicalScan } from '../../lake/reading/scans.ts';
 import { settle } from '../../lake/side-read.ts';
 import { samplesAll } from '../../sql/reader.ts';
 import type { Lake } from '../lookup/lake.ts';

@@ -1,11 +1,11 @@
 import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
-import { rowsOf } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { quoteText } from '../../base/quote.ts';
+import { rowsOf } from '../../duckdb/engine.ts';
 import { scatter } from '../../estimators/bins.ts';
 import { CELLS } from '../../estimators/joint.ts';
-import { captureFile } from '../../lake/scratch.ts';
-import { seal } from '../../lake/sealed.ts';
+import { captureFile } from '../../lake/stores/scratch.ts';
+import { seal } from '../../lake/stores/sealed.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
 import { HASH_CODEC } from '../keys/hashing.ts';
 import { KINDS } from '../kinds/index.ts';

@@ -1,8 +1,8 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
-import { rowsOf } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
-import { typesEachFile } from '../../lake/reading.ts';
+import { rowsOf } from '../../duckdb/engine.ts';
+import { typesEachFile } from '../../lake/reading/scans.ts';
 import { toSql } from '../../sql/print.ts';
 import type { Codec } from '../keys/codec.ts';
 import type { Profile } from '../kinds/kind.ts';

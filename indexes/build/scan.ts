@@ -1,6 +1,6 @@
 import { at } from '../../base/errors.ts';
 import { quoteText } from '../../base/quote.ts';
-import { namedColumns, physicalScan, sampleSize, typesEachFile } from '../../lake/reading.ts';
+import { namedColumns, physicalScan, sampleSize, typesEachFile } from '../../lake/reading/scans.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import { samplesAll } from '../../sql/reader.ts';
 import type { Lake } from '../lookup/lake.ts';

@@ -1,10 +1,10 @@
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
-import type { LakeFile, Listing } from '../../lake/listing.ts';
-import { type Pattern, relativeTo } from '../../lake/pattern.ts';
-import { engineOf, readingOf, sampleSize, typesEachFile } from '../../lake/reading.ts';
-import { uniqueName } from '../../lake/sealed.ts';
+import type { LakeFile, Listing } from '../../lake/listing/listing.ts';
+import { type Pattern, relativeTo } from '../../lake/paths/pattern.ts';
+import { engineOf, readingOf, sampleSize, typesEachFile } from '../../lake/reading/scans.ts';
 import { changedFiles, settle } from '../../lake/side-read.ts';
+import { uniqueName } from '../../lake/stores/sealed.ts';
 import { type Descriptor, MAX_SEGMENT_ROWS } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
 import { lakeTypesOf, planBatches } from './batches.ts';

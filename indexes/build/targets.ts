@@ -1,9 +1,10 @@
-import type { Settings } from '../../base/engine.ts';
-import { causeOf, LakeskipError } from '../../base/errors.ts';
+import { LakeskipError } from '../../base/errors.ts';
 import { foldName, quoteName } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
-import { DUCKDB_VERSION } from '../../base/version.ts';
-import { FURTHER_DEFAULTS } from '../../lake/settings.ts';
+import type { Settings } from '../../duckdb/engine.ts';
+import { causeOf } from '../../duckdb/failures.ts';
+import { FURTHER_DEFAULTS } from '../../duckdb/settings.ts';
+import { DUCKDB_VERSION } from '../../duckdb/version.ts';
 import type { Column, DataType, Expr, Field } from '../../sql/ast.ts';
 import type { Functions } from '../../sql/catalog.ts';
 import { refuseExpression } from '../../sql/cnf.ts';

@@ -1,7 +1,7 @@
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
-import type { Pattern } from '../../lake/pattern.ts';
+import type { Pattern } from '../../lake/paths/pattern.ts';
 import { withoutLayout } from '../../lake/side-read.ts';
 import { holdsValues, positionsOf } from '../lookup/assignment.ts';
 import { type Lake, openLake } from '../lookup/lake.ts';

@@ -1,6 +1,7 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { rowsOf } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
+import { rowsOf } from '../../duckdb/engine.ts';
+import { isOutOfRoom } from '../../duckdb/failures.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { StoredIndex } from '../storage/format.ts';
 import { blameFile } from './inspect.ts';
@@ -82,7 +83,7 @@ async function stage(
       await connection.run(`${first === 0 ? 'CREATE TEMP TABLE staged AS' : 'INSERT INTO staged'} ${select}`);
     } catch (error) {
       job.signal?.throwIfAborted();
-      if (/Out of Memory|No space left/i.test(String(error))) throw error;
+      if (isOutOfRoom(error)) throw error;
       throw await blameFile(paths, error, (some) =>
         connection.run(
           `SELECT max(hash(COLUMNS(*))) FROM (SELECT 0${values} ${numberedScan(job.lake, some, columns).from})`,

@@ -1,4 +1,4 @@
-import type { Engine } from '../../base/engine.ts';
+import type { Engine } from '../../duckdb/engine.ts';
 import { type Blueprint, type Detached, onSideEngine, openDetached } from '../../lake/side-engine.ts';
 
 /** Work that is done a short step at a time. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { foldName } from '../../base/quote.ts';
-import { DUCKDB_VERSION } from '../../base/version.ts';
-import { checksum } from '../../lake/sealed.ts';
+import { DUCKDB_VERSION } from '../../duckdb/version.ts';
+import { checksum } from '../../lake/stores/sealed.ts';
 import type { Field } from '../../sql/ast.ts';
 import type { Clause } from '../../sql/cnf.ts';
 import { fieldsOf } from '../../sql/expr.ts';

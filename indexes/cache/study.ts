@@ -1,7 +1,7 @@
 import { sum } from '../../base/collections.ts';
-import type { Bound, Engine, Settings } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
+import type { Bound, Engine, Settings } from '../../duckdb/engine.ts';
 import { type Relist, readOnTheSide, withoutLayout } from '../../lake/side-read.ts';
 import type { Expr } from '../../sql/ast.ts';
 import type { Clause } from '../../sql/cnf.ts';

@@ -1,7 +1,7 @@
 import { DuckDBDateValue, type DuckDBValue } from '@duckdb/node-api';
 import { groupBy } from '../../base/collections.ts';
-import type { Bound } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
+import type { Bound } from '../../duckdb/engine.ts';
 import type { Expr } from '../../sql/ast.ts';
 import { call, integerOf, stringOf } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';

@@ -1,12 +1,12 @@
 import { sum } from '../../base/collections.ts';
-import type { Settings } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import { giveWay } from '../../base/turns.ts';
+import type { Settings } from '../../duckdb/engine.ts';
 import { fileCost } from '../../estimators/cost.ts';
-import type { LakeFile, Listing } from '../../lake/listing.ts';
-import { joinPath } from '../../lake/pattern.ts';
-import { type Identity, isRemote, sameIdentity } from '../../lake/store.ts';
+import type { LakeFile, Listing } from '../../lake/listing/listing.ts';
+import { type Identity, isRemote, sameIdentity } from '../../lake/paths/identity.ts';
+import { joinPath } from '../../lake/paths/pattern.ts';
 import type { Group } from '../../planner/plan.ts';
 import type { Column, DataType } from '../../sql/ast.ts';
 import { areCompatible } from '../../sql/predicate.ts';

@@ -1,6 +1,6 @@
-import type { Engine, Lease, Settings } from '../../base/engine.ts';
 import type { Lru } from '../../base/lru.ts';
 import type { Reason } from '../../base/reasons.ts';
+import type { Engine, Lease, Settings } from '../../duckdb/engine.ts';
 import type { Relist } from '../../lake/side-read.ts';
 import type { ConstantPlacer } from '../keys/constants.ts';
 import type { Blobs } from '../storage/blobs.ts';

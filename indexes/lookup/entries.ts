@@ -1,6 +1,6 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { type Bound, resultOf } from '../../base/engine.ts';
 import { giveWay } from '../../base/turns.ts';
+import { type Bound, resultOf } from '../../duckdb/engine.ts';
 
 /** Reads numeric columns without NULLs into typed arrays of the same types. */
 export async function readColumns<Arrays extends (Float64Array | Uint32Array | BigInt64Array)[]>(

@@ -1,6 +1,6 @@
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
-import { firstFileOnly, mistakesNullFields, sampleSize, typesEachFile } from '../../lake/reading.ts';
+import { firstFileOnly, mistakesNullFields, sampleSize, typesEachFile } from '../../lake/reading/scans.ts';
 import { type Coverage, filesOf } from '../../planner/coverage.ts';
 import { unitesSchemas } from '../../sql/reader.ts';
 import { SOUND_STATISTICS } from '../storage/format.ts';

@@ -1,9 +1,9 @@
-import type { Engine, Lease, Settings } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { foldName, pathList, quoteText } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
-import { type Partitioning, partitioningOf } from '../../lake/hive.ts';
-import { type Listing, unsettledFor } from '../../lake/listing.ts';
+import type { Engine, Lease, Settings } from '../../duckdb/engine.ts';
+import { type Listing, unsettledFor } from '../../lake/listing/listing.ts';
+import { type Partitioning, partitioningOf } from '../../lake/reading/hive.ts';
 import {
   type Dialect,
   describe,
@@ -15,7 +15,7 @@ import {
   readingOf,
   sampleSize,
   typesEachFile,
-} from '../../lake/reading.ts';
+} from '../../lake/reading/scans.ts';
 import type { Column } from '../../sql/ast.ts';
 import { type ColumnText, columnsOf } from '../../sql/data-type.ts';
 import { type Reader, readerSql, samplesAll, unitesSchemas } from '../../sql/reader.ts';

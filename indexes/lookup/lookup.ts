@@ -1,7 +1,7 @@
 import { sum } from '../../base/collections.ts';
-import type { Bound } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { giveWay } from '../../base/turns.ts';
+import type { Bound } from '../../duckdb/engine.ts';
 import { lookupCost } from '../../estimators/cost.ts';
 import type { Selection } from '../../estimators/forecast.ts';
 import type { Covered } from '../../planner/coverage.ts';

@@ -1,7 +1,7 @@
 import { LIST, listValue, VARCHAR } from '@duckdb/node-api';
-import type { Bound } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
+import type { Bound } from '../../duckdb/engine.ts';
 import type { Expr, Field } from '../../sql/ast.ts';
 import { fieldsOf, raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';

@@ -1,8 +1,8 @@
 import { sum } from '../../base/collections.ts';
-import type { Bound } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
 import { giveWay } from '../../base/turns.ts';
+import type { Bound } from '../../duckdb/engine.ts';
 import type { LookupWork } from '../../estimators/cost.ts';
 import type { Expr } from '../../sql/ast.ts';
 import { raw, rewrite } from '../../sql/expr.ts';

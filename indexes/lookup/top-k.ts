@@ -1,8 +1,8 @@
 import type { Bitmaps } from '../../base/bitmap.ts';
 import { sum } from '../../base/collections.ts';
-import type { Bound } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
+import type { Bound } from '../../duckdb/engine.ts';
 import { readOnTheSide } from '../../lake/side-read.ts';
 import { type Coverage, type Covered, forEachFile, intersect } from '../../planner/coverage.ts';
 import type { Expr } from '../../sql/ast.ts';

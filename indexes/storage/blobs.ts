@@ -1,15 +1,15 @@
 import fs from 'node:fs';
 import type { ZodType } from 'zod';
-import { causeOf } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
 import { Refusal } from '../../base/reasons.ts';
 import { giveWay } from '../../base/turns.ts';
-import { unsettledFor } from '../../lake/listing.ts';
-import { isDenied, statEntry } from '../../lake/local-store.ts';
-import { isMissingObject } from '../../lake/remote-store.ts';
-import { checksum, unseal } from '../../lake/sealed.ts';
-import { type Identity, isRemote, sameIdentity } from '../../lake/store.ts';
-import type { Stores } from '../../lake/stores.ts';
+import { causeOf } from '../../duckdb/failures.ts';
+import { unsettledFor } from '../../lake/listing/listing.ts';
+import { type Identity, isRemote, sameIdentity } from '../../lake/paths/identity.ts';
+import { isDenied, statEntry } from '../../lake/stores/local-store.ts';
+import { isMissingObject } from '../../lake/stores/remote-store.ts';
+import { checksum, unseal } from '../../lake/stores/sealed.ts';
+import type { Stores } from '../../lake/stores/stores.ts';
 import { type Blob, FORMAT_VERSION } from './format.ts';
 import { blobPath, type Home } from './home.ts';
 

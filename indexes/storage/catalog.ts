@@ -1,16 +1,17 @@
 import { posix } from 'node:path';
 import { sum } from '../../base/collections.ts';
-import { causeOf } from '../../base/errors.ts';
+import { LakeskipError } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
 import { type Reason, reason } from '../../base/reasons.ts';
-import { unsettledFor } from '../../lake/listing.ts';
-import { isDenied, statEntry } from '../../lake/local-store.ts';
-import type { Pattern } from '../../lake/pattern.ts';
-import { isMissingObject } from '../../lake/remote-store.ts';
-import { seal, type Unsealed, unseal } from '../../lake/sealed.ts';
-import { isKnownSetting } from '../../lake/settings.ts';
-import { type FileEntry, isRemote, sameIdentity } from '../../lake/store.ts';
-import type { Stores } from '../../lake/stores.ts';
+import { causeOf } from '../../duckdb/failures.ts';
+import { isKnownSetting } from '../../duckdb/settings.ts';
+import { unsettledFor } from '../../lake/listing/listing.ts';
+import { type FileEntry, isRemote, sameIdentity } from '../../lake/paths/identity.ts';
+import type { Pattern } from '../../lake/paths/pattern.ts';
+import { isDenied, statEntry } from '../../lake/stores/local-store.ts';
+import { isMissingObject, isRefusedRequest } from '../../lake/stores/remote-store.ts';
+import { seal, type Unsealed, unseal } from '../../lake/stores/sealed.ts';
+import type { Stores } from '../../lake/stores/stores.ts';
 import { type Definition, type Descriptor, definitionSchema, FORMAT_VERSION, segmentSchema } from './format.ts';
 import { basesOf, catalogFolder, type Home, homeAt } from './home.ts';
 import { VERSION_SETTING } from './validity.ts';
@@ -101,7 +102,7 @@ export class Catalogs {
   /** A folder that may not be listed, such as one above what a key may read, has no index to offer, and that is no fault. */
   #unreachable(home: Home, error: unknown): Catalog {
     const detail = causeOf(error);
-    if (/^cannot list .*(HTTP 40[134]|EACCES)/s.test(detail)) return emptyCatalog(home);
+    if (error instanceof UnlistedFolder) return emptyCatalog(home);
     const entry = { path: catalogFolder(home), size: 0, modified: 0, changed: 0, inode: 0 };
     // Descriptors never change, so those that were read before still hold.
     const before = this.#cached.get(home.folder)?.catalog ?? emptyCatalog(home);
@@ -130,7 +131,9 @@ export class Catalogs {
       problems: [] as Problem[],
     };
     const replaced = new Set<string>();
-    const entries = (await store.list(catalogFolder(home))).sort((a, b) => (a.path < b.path ? 1 : -1));
+    const entries = (await store.list(catalogFolder(home)).catch(markIfDenied)).sort((a, b) =>
+      a.path < b.path ? 1 : -1,
+    );
     for (const entry of entries) {
       const [, id = '', kind] = /^([^.]+)\.lsk-(?!tmp$)([a-z]+)$/.exec(posix.basename(entry.path)) ?? [];
       // Where a store cannot delete, an emptied object stands for a deleted one.
@@ -208,6 +211,14 @@ export function isUnderstood({ segments, definitions, problems }: Catalog): bool
     problems.every(({ reason }) => reason.code === 'damaged-index') &&
     ![...segments, ...definitions].some(({ isExtended }) => isExtended)
   );
+}
+
+/** A catalog's folder that this user may not list. */
+class UnlistedFolder extends LakeskipError {}
+
+function markIfDenied(error: unknown): never {
+  const isOutOfReach = isDenied(error) || isRefusedRequest(error);
+  throw isOutOfReach ? new UnlistedFolder('storage', causeOf(error), { cause: error }) : error;
 }
 
 function emptyCatalog(home: Home): Catalog {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { UNIQUE_NAME } from '../../lake/sealed.ts';
+import { UNIQUE_NAME } from '../../lake/stores/sealed.ts';
 import { KIND_NAMES } from '../kinds/index.ts';
 
 /** docs/format.md describes these documents. A change that an older reader would misread needs a new version. */

@@ -1,9 +1,9 @@
 import { at, LakeskipError } from '../../base/errors.ts';
-import type { Audience } from '../../lake/audience.ts';
-import { absolutePath, ancestors, joinPath, type Pattern, relativeTo } from '../../lake/pattern.ts';
-import { checksum } from '../../lake/sealed.ts';
-import { type PathRules, SYSTEM_RULES } from '../../lake/system-paths.ts';
-import { INDEX_FOLDER } from '../../lake/walk.ts';
+import { INDEX_FOLDER } from '../../lake/listing/walk.ts';
+import { absolutePath, ancestors, joinPath, type Pattern, relativeTo } from '../../lake/paths/pattern.ts';
+import { type PathRules, SYSTEM_RULES } from '../../lake/paths/system-paths.ts';
+import type { Audience } from '../../lake/stores/audience.ts';
+import { checksum } from '../../lake/stores/sealed.ts';
 
 /** Where the indexes of the files below `base` are kept. */
 export interface Home {

@@ -1,7 +1,7 @@
-import type { Settings } from '../../base/engine.ts';
-import { DUCKDB_MINOR, DUCKDB_VERSION } from '../../base/version.ts';
-import { engineOf } from '../../lake/reading.ts';
-import { changedSettings, isUtc } from '../../lake/settings.ts';
+import type { Settings } from '../../duckdb/engine.ts';
+import { changedSettings, isUtc } from '../../duckdb/settings.ts';
+import { DUCKDB_VERSION, isThisMinor } from '../../duckdb/version.ts';
+import { engineOf } from '../../lake/reading/scans.ts';
 import type { Descriptor, StoredIndex } from './format.ts';
 
 // What DuckDB computed holds only for the full version, and the settings, that computed it. The first release of
@@ -26,7 +26,7 @@ function hasType({ schemas }: Made, pattern: RegExp): boolean {
 /** Whether a segment's files were typed and decoded as they would be now. */
 export function isSameEngine({ engine }: Made, settings: Settings): boolean {
   const now = engineOf(settings);
-  return engine === now || (engine === DUCKDB_MINOR && now === DUCKDB_VERSION);
+  return engine === now || (isThisMinor(engine) && now === DUCKDB_VERSION);
 }
 
 /** Whether files that had equal schemas when the segment was built still have. */
@@ -46,7 +46,7 @@ export function isIndexCurrent(index: StoredIndex, { engine }: Made, settings: S
     MAY_NAME_ZONE.test(index.isField ? '' : index.target) ||
     ('TimeZone' in index.settings && (!isUtc(settings) || /VARCHAR|JSON/.test(types)));
   const hasDefaults = Object.keys(changedSettings(settings)).length === 0;
-  return engine === DUCKDB_MINOR && hasDefaults && !mayUseZoneRules && !types.includes('GEOMETRY');
+  return isThisMinor(engine) && hasDefaults && !mayUseZoneRules && !types.includes('GEOMETRY');
 }
 
 /** What a copy of a segment's rows depends on. Text is read as TIMESTAMPTZ in the session's time zone. */
@@ -66,9 +66,7 @@ export function isCopyCurrent(segment: Descriptor, settings: Settings): boolean 
   if (copies.engine !== undefined) return copies.engine === copyEngineOf(segment, settings);
   // Plain Parquet columns are copied value for value, so such a copy is as lasting as an index on one of them.
   if (segment.definition.source.format === 'parquet' && !hasType(segment, AMBIGUOUS_TYPE)) return true;
-  return (
-    engine === DUCKDB_MINOR && isSameEngine(segment, settings) && !hasType(segment, /BLOB/) && !hasZonedText(segment)
-  );
+  return isThisMinor(engine) && isSameEngine(segment, settings) && !hasType(segment, /BLOB/) && !hasZonedText(segment);
 }
 
 /** A sentence for each thing in a segment that must be computed again before it is used. */

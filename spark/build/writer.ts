@@ -2,7 +2,7 @@ import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import type { Batch, Job, SegmentWriter, WrittenSegment } from '../../indexes/build/job.ts';
 import { numberedScan, rowStartsOf } from '../../indexes/build/scan.ts';
-import { isRemote } from '../../lake/store.ts';
+import { isRemote } from '../../lake/paths/identity.ts';
 import { SparkApplication } from '../application.ts';
 import { dataPattern, sparkPath, sparkText } from '../dialect.ts';
 import { DEFAULT_WORKERS, type SparkOptions } from '../options.ts';

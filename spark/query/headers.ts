@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Engine } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
 import { quotePath, quoteText } from '../../base/quote.ts';
+import type { Engine } from '../../duckdb/engine.ts';
 import type { Lake } from '../../indexes/lookup/lake.ts';
 import { tokenize } from '../../sql/tokens.ts';
 

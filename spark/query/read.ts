@@ -1,6 +1,6 @@
-import type { Engine } from '../../base/engine.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { quotePath } from '../../base/quote.ts';
+import type { Engine } from '../../duckdb/engine.ts';
 import type { Lake } from '../../indexes/lookup/lake.ts';
 import { optionsSql } from '../../sql/reader.ts';
 import type { SparkRead } from '../application.ts';

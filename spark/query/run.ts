@@ -1,7 +1,7 @@
 import type { DuckDBConnection, DuckDBMaterializedResult } from '@duckdb/node-api';
 import { LakeskipError } from '../../base/errors.ts';
 import { pathList, quoteName } from '../../base/quote.ts';
-import { uniqueName } from '../../lake/sealed.ts';
+import { uniqueName } from '../../lake/stores/sealed.ts';
 import type { SparkApplication, SparkRead } from '../application.ts';
 import { sparkPath } from '../dialect.ts';
 import { VIEW } from './statement.ts';

@@ -35,3 +35,9 @@ test('a cycle within a folder fails', () => {
 test('a folder that has no place in the order fails', () => {
   expect(check({ 'extra/a.ts': '' })).toMatchObject({ status: 1, problem: expect.stringContaining('no layer') });
 });
+
+test('the folders inside lake/ and indexes/ are layers too', () => {
+  const files = { 'indexes/keys/a.ts': "import '../lookup/b.ts';", 'indexes/lookup/b.ts': '' };
+  expect(check(files).problem).toBe('indexes/keys/a.ts imports indexes/lookup/b.ts, from a higher layer');
+  expect(check({ 'lake/extra/a.ts': '' }).problem).toContain('no layer');
+});

@@ -1,4 +1,4 @@
-import { Engine } from '../../base/engine.ts';
+import { Engine } from '../../duckdb/engine.ts';
 import { Parser } from '../../sql/parser.ts';
 import { createInstance } from '../support/lake.ts';
 

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { statEntry } from '../../lake/local-store.ts';
-import { areUnchanged } from '../../lake/recheck.ts';
+import { areUnchanged } from '../../lake/listing/recheck.ts';
+import { statEntry } from '../../lake/stores/local-store.ts';
 import { scratchDir } from '../support/lake.ts';
 
 test('a change is seen wherever it lies among many files, whichever thread gets there first', async () => {

@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { checksum, seal } from '../../dist/lake/sealed.js';
+import { checksum, seal } from '../../dist/lake/stores/sealed.js';
 
 const STRANGERS = [null, true, -1, 0.5, '', "'); --", [], [[]], {}];
 const kindOf = (value) => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value);

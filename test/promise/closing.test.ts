@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Pool } from '../../base/pool.ts';
+import { Pool } from '../../duckdb/pool.ts';
 import { wrap } from '../../index.ts';
 import { createInstance } from '../support/lake.ts';
 import { folderWithLake, openFile, rowsOf } from './support.ts';

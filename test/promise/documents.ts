@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { seal } from '../../lake/sealed.ts';
+import { seal } from '../../lake/stores/sealed.ts';
 
 /** Every file below a folder, with its contents. */
 export function filesIn(dir) {

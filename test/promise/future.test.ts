@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
-import { seal, uniqueName } from '../../lake/sealed.ts';
+import { seal, uniqueName } from '../../lake/stores/sealed.ts';
 import { checkTree } from '../../sql/check-tree.ts';
 import { literal } from '../../sql/expr.ts';
 import { readerOf } from '../../sql/reader.ts';

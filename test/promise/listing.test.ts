@@ -4,12 +4,12 @@ import net from 'node:net';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { Engine } from '../../base/engine.ts';
 import { Refusal } from '../../base/reasons.ts';
-import { Lister } from '../../lake/lister.ts';
-import { surveyFiles } from '../../lake/listing.ts';
-import { parsePatterns } from '../../lake/pattern.ts';
-import { areUnchanged, isUnchanged } from '../../lake/recheck.ts';
+import { Engine } from '../../duckdb/engine.ts';
+import { Lister } from '../../lake/listing/lister.ts';
+import { surveyFiles } from '../../lake/listing/listing.ts';
+import { areUnchanged, isUnchanged } from '../../lake/listing/recheck.ts';
+import { parsePatterns } from '../../lake/paths/pattern.ts';
 import { createInstance, scratchDir, writeLake } from '../support/lake.ts';
 import { ORDERS, pair } from '../support/skipping.ts';
 
@@ -203,9 +203,9 @@ test('a folder that cannot be read is passed over until it can', () => {
   const script = `
     import fs from 'node:fs';
     import { DuckDBInstance } from '@duckdb/node-api';
-    import { Engine } from './dist/base/engine.js';
-    import { Lister } from './dist/lake/lister.js';
-    import { parsePatterns } from './dist/lake/pattern.js';
+    import { Engine } from './dist/duckdb/engine.js';
+    import { Lister } from './dist/lake/listing/lister.js';
+    import { parsePatterns } from './dist/lake/paths/pattern.js';
     const dir = process.argv[1];
     const engine = new Engine(await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' }));
     if (process.getuid() === 0) {

@@ -1,6 +1,6 @@
-import { DUCKDB_MINOR, DUCKDB_VERSION, IS_DUCKDB_1 } from '../../base/version.ts';
+import { FURTHER_DEFAULTS } from '../../duckdb/settings.ts';
+import { DUCKDB_MINOR, DUCKDB_VERSION, IS_DUCKDB_1 } from '../../duckdb/version.ts';
 import { wrap } from '../../index.ts';
-import { FURTHER_DEFAULTS } from '../../lake/settings.ts';
 import { createInstance, scratchDir, writeLake } from '../support/lake.ts';
 import { indexedLake, pair } from '../support/skipping.ts';
 import { filesIn, rewrite } from './documents.ts';

@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import { posix, win32 } from 'node:path';
 import { basesOf, homeAt, homeFor } from '../../indexes/storage/home.ts';
-import { partitioningOf } from '../../lake/hive.ts';
-import { ancestors, canStandInList, expandFolders, parsePatterns } from '../../lake/pattern.ts';
-import { absolutePath, withSlashes } from '../../lake/system-paths.ts';
-import { isPlainPattern } from '../../lake/walk.ts';
+import { isPlainPattern } from '../../lake/listing/walk.ts';
+import { ancestors, canStandInList, expandFolders, parsePatterns } from '../../lake/paths/pattern.ts';
+import { absolutePath, withSlashes } from '../../lake/paths/system-paths.ts';
+import { partitioningOf } from '../../lake/reading/hive.ts';
 import { plainReader } from '../../sql/reader.ts';
 import { createInstance, scratchDir } from '../support/lake.ts';
 

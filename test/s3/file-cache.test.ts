@@ -7,24 +7,24 @@ const CACHE_ON = 'SET GLOBAL enable_external_file_cache = true;';
 const createView = ({ glob }) => `CREATE ARRAY VIEW near AS SELECT count(*) AS cnt
   FROM '${glob}' a SIMILARITY JOIN '${glob}' b ON a.id = b.id WITH SHAPE L1(2) GROUP BY a.id`;
 
-  /** File n has the ids from 100 n on. `overwrite` gives file 2 those from 900 on, after DuckDB has cached it. */
-  async function cachedLake(caching, options = {}) {
-    const lake = await bucketLake({ count: 0 });
-    const put = (file, from) =>
-      s3.plain.run(`COPY (SELECT i AS id, i AS v, i % 100 AS common FROM range(${from}, ${from + 4}) t(i))
+/** File n has the ids from 100 n on. `overwrite` gives file 2 those from 900 on, after DuckDB has cached it. */
+async function cachedLake(caching, options = {}) {
+  const lake = await bucketLake({ count: 0 });
+  const put = (file, from) =>
+    s3.plain.run(`COPY (SELECT i AS id, i AS v, i % 100 AS common FROM range(${from}, ${from + 4}) t(i))
         TO 's3://${lake.bucket}/${lake.key(file)}' (COMPRESSION uncompressed)`);
-    for (let file = 0; file < 6; file++) await put(file, 100 * file);
-    const opened = await open({ sql: secretSql(s3.proxy.port) + caching, ...options });
-    const overwrite = async () => {
-      const sizes = async () => (await lake.dataObjects()).map(({ Size }) => Size);
-      const before = await sizes();
-      await opened.connection.run(`FROM '${lake.glob}'`);
-      await opened.connection.run(`FROM 's3://${lake.bucket}/${lake.key(2)}'`);
-      await put(2, 900);
-      expect(await sizes()).toEqual(before);
-    };
-    return { ...opened, lake, overwrite, put };
-  }
+  for (let file = 0; file < 6; file++) await put(file, 100 * file);
+  const opened = await open({ sql: secretSql(s3.proxy.port) + caching, ...options });
+  const overwrite = async () => {
+    const sizes = async () => (await lake.dataObjects()).map(({ Size }) => Size);
+    const before = await sizes();
+    await opened.connection.run(`FROM '${lake.glob}'`);
+    await opened.connection.run(`FROM 's3://${lake.bucket}/${lake.key(2)}'`);
+    await put(2, 900);
+    expect(await sizes()).toEqual(before);
+  };
+  return { ...opened, lake, overwrite, put };
+}
 
 test('under NO_VALIDATION nothing is stored from an object that was overwritten, and queries still skip', async () => {
   const viewDir = scratchDir();
@@ -66,7 +66,7 @@ describe('after an overwrite of an object whose bytes, footer, size and time Duc
   test('a materialized copy has the new rows', async () => {
     const { db, lake, overwrite, put } = await cachedLake(caching);
     for (let file = 6; file < 16; file++) await put(file, 1000 * file);
- await db.indexes.create(lake.glob, { columns: ['common'], materialize: 1 });
+    await db.indexes.create(lake.glob, { columns: ['common'], materialize: 1 });
     await overwrite();
     await db.indexes.refresh(lake.glob);
     const { rows, scan } = await (await open()).query(`FROM '${lake.glob}' WHERE common = 1`);
@@ -100,4 +100,3 @@ describe('after an overwrite of an object whose bytes, footer, size and time Duc
     expect(contentOf(await reader.runAndReadAll('FROM near'))).toEqual(contentOf(await s3.plain.runAndReadAll(plain)));
   });
 });
-

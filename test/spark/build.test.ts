@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { rootSchema, segmentSchema } from '../../indexes/storage/format.ts';
-import { unseal } from '../../lake/sealed.ts';
+import { unseal } from '../../lake/stores/sealed.ts';
 import { scratchDir, watchOpens, writeLake } from '../support/lake.ts';
 import { answer, applications, filesBelow, open, withWorkerKilled } from './support.ts';
 

@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { seal, uniqueName } from '../../lake/sealed.ts';
+import { seal, uniqueName } from '../../lake/stores/sealed.ts';
 import { scratchDir } from '../support/lake.ts';
 import { expectSound, liveLake, probe, WITH_COPY } from './support.ts';
 

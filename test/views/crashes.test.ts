@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { DuckDBConnection } from '@duckdb/node-api';
-import { localStore } from '../../lake/local-store.ts';
+import { localStore } from '../../lake/stores/local-store.ts';
 import { CASES } from './cases.ts';
 import { points, setUp } from './support.ts';
 

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
-import { Engine } from '../../base/engine.ts';
 import { ArrayViews } from '../../connector/array-views.ts';
-import { Stores } from '../../lake/stores.ts';
+import { Engine } from '../../duckdb/engine.ts';
+import { Stores } from '../../lake/stores/stores.ts';
 import { differenceTerms } from '../../views/refresh/difference.ts';
 import { createInstance, scratchDir } from '../support/lake.ts';
 

@@ -1,5 +1,6 @@
 import { DuckDBDecimalValue, DuckDBIntervalValue, type DuckDBValue } from '@duckdb/node-api';
-import { at, causeOf, type LakeskipError } from '../../base/errors.ts';
+import { at, type LakeskipError } from '../../base/errors.ts';
+import { causeOf } from '../../duckdb/failures.ts';
 import type { RunSql } from '../run.ts';
 import { errorAt } from '../syntax/cursor.ts';
 import type { FactorSyntax, JoinSyntax } from '../syntax/join.ts';

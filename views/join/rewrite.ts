@@ -1,5 +1,6 @@
 import { groupBy } from '../../base/collections.ts';
-import { at, causeOf } from '../../base/errors.ts';
+import { at } from '../../base/errors.ts';
+import { causeOf } from '../../duckdb/failures.ts';
 import { findOutsideBrackets, isSymbol, isWord, nesting, type Token } from '../../sql/tokens.ts';
 import type { RunSql } from '../run.ts';
 import { describe } from '../run.ts';

@@ -1,8 +1,8 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
-import { rowsOf } from '../../base/engine.ts';
 import { at } from '../../base/errors.ts';
-import type { Audience } from '../../lake/audience.ts';
+import { rowsOf } from '../../duckdb/engine.ts';
+import type { Audience } from '../../lake/stores/audience.ts';
 import { stateColumn } from '../aggregates.ts';
 import type { ViewQuery } from '../bind.ts';
 import { CHUNK, mergedSql } from '../pairs.ts';

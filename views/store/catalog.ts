@@ -2,10 +2,11 @@ import fs from 'node:fs';
 import { LakeskipError } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
 import { foldName } from '../../base/quote.ts';
-import type { Audience } from '../../lake/audience.ts';
-import { statEntry } from '../../lake/local-store.ts';
-import { checksum, createdAt, seal, uniqueName, unseal } from '../../lake/sealed.ts';
-import type { FileEntry, Store } from '../../lake/store.ts';
+import type { FileEntry } from '../../lake/paths/identity.ts';
+import type { Audience } from '../../lake/stores/audience.ts';
+import { statEntry } from '../../lake/stores/local-store.ts';
+import { checksum, createdAt, seal, uniqueName, unseal } from '../../lake/stores/sealed.ts';
+import type { Store } from '../../lake/stores/store.ts';
 import { stampOf } from '../source.ts';
 import { type Descriptor, descriptorSchema, FORMAT_VERSION, PART_PATH, type Part } from './descriptor.ts';
 

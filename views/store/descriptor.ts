@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { DUCKDB_VERSION } from '../../base/version.ts';
-import { isUtc } from '../../lake/settings.ts';
+import { isUtc } from '../../duckdb/settings.ts';
+import { DUCKDB_VERSION } from '../../duckdb/version.ts';
 import { nesting, tokenize } from '../../sql/tokens.ts';
 
 export const FORMAT_VERSION = 1;

@@ -1,0 +1,45 @@
+import { IS_DUCKDB_1 } from './version.ts';
+
+/**
+ * The ways in which the supported versions of DuckDB differ, each with the SQL that shows it. Other code asks about a
+ * quirk, and never about a version. README.md in this folder has what holds on all versions.
+ */
+export const QUIRKS = {
+  /**
+   * `SELECT json_serialize_sql('SELECT f(1)')` gives `children` and a typed `value` on 1.5, but `arguments` and a
+   * `literal` with its text on 2.0.
+   */
+  hasFirstTreeShape: IS_DUCKDB_1,
+
+  /**
+   * A view's stored text is printed from its tree, with losses. After `CREATE VIEW v AS SELECT 15e-1 AS x`,
+   * `SELECT sql FROM duckdb_views()` has `1.5`, which is a DECIMAL and not a DOUBLE.
+   */
+  hasLossyViewText: IS_DUCKDB_1,
+
+  /**
+   * Where one Parquet file's statistics show that all values of a struct's field pass a filter, the struct is tested
+   * for NULL instead of the field. So `FROM 'one.parquet' WHERE s.x > 0` also gives the rows in which `s.x` is NULL.
+   * Given several files, DuckDB does not look at their statistics.
+   */
+  mistakesNullFields: !IS_DUCKDB_1,
+
+  /**
+   * `..` in a glob is resolved by the text, and not through a link. Where `link` leads to `disk/in`,
+   * `FROM glob('link/../*')` lists `disk` on 1.5, and the folder that holds the link on 2.0.
+   */
+  resolvesParentByText: !IS_DUCKDB_1,
+
+  /**
+   * With a column that comes from the path, the CSV files that were sampled are read like the later ones, with the
+   * first file's date format. So `FROM read_csv('*.csv', filename = true)` can give other dates than
+   * `SELECT *, filename FROM read_csv('*.csv')`.
+   */
+  pathColumnsChangeDates: IS_DUCKDB_1,
+} as const;
+
+/**
+ * Below these words, DuckDB 2.0 fetches the columns of a Parquet scan late, and then fails with an internal error on a
+ * filter on a virtual column: `FROM (FROM '*.parquet' WHERE file_index IN (1)) ORDER BY k LIMIT 1`.
+ */
+export const LATE_FETCH_WORDS = ['limit', 'fetch', 'sample', 'tablesample', 'over'];

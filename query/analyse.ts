@@ -1,0 +1,154 @@
+import { type Reason, Refusal, reason } from '../base/reasons.ts';
+import type { Snapshot } from '../connector/snapshot.ts';
+import { causeOf } from '../duckdb/failures.ts';
+import { QUIRKS } from '../duckdb/quirks.ts';
+import { SandboxError } from '../duckdb/sandbox.ts';
+import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../duckdb/settings.ts';
+import { expandFolders, parsePatterns, WILDCARD } from '../lake/paths/pattern.ts';
+import { allowsFolder, requireReach } from '../lake/paths/reach.ts';
+import type { Column } from '../sql/ast.ts';
+import { bindStatement } from '../sql/bind.ts';
+import type { Catalog, CatalogEntry } from '../sql/catalog.ts';
+import { type BoundStatement, mentions, type Site } from '../sql/document.ts';
+import { type Predicate, predicatesOf } from '../sql/predicate.ts';
+import { pushDown } from '../sql/pushdown.ts';
+import { samplesAll } from '../sql/reader.ts';
+import type { Use } from '../sql/use.ts';
+import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
+import { type FoundScan, type OpenScan, openScan } from './open-scan.ts';
+import type { Request } from './request.ts';
+import { requireSameStore } from './same-store.ts';
+
+/** A query whose scans are known, each with its paths and catalogs or with the reason why it is left alone. */
+export interface Found {
+  readonly snapshot: Snapshot;
+  readonly catalog: Catalog;
+  readonly statement: BoundStatement;
+  readonly constantOf: ConstantOf;
+  readonly tableColumns: ReadonlyMap<CatalogEntry, readonly Column[]>;
+  readonly scans: readonly FoundScan[];
+  readonly refusals: Map<Site, Reason>;
+  /** Whether a sandbox was known of when the scans were found. One may be set up at any time. */
+  readonly isSandboxed: boolean;
+}
+
+export interface Analysed {
+  readonly opened: readonly OpenScan[];
+  readonly uses: readonly Use[];
+  readonly predicates: readonly Predicate[];
+}
+
+/** Parses a query, and looks for its scans' indexes. It lists no data files. */
+export async function findScans(query: string, snapshot: Snapshot, request: Request, afresh: boolean): Promise<Found> {
+  const { parser, catalogs, engine } = request.runtime;
+  const oddParsing = parsingChanges(PLAIN_PARSING, snapshot.settings);
+  requirePlainParsing(query, oddParsing, snapshot, request);
+  const [parsed, functions] = await Promise.all([parser.parse(query), request.session.functions()]);
+  const catalog: Catalog = {
+    functions,
+    currentDatabase: snapshot.currentDatabase,
+    named: (name) => snapshot.entries.get(name) ?? [],
+    lossyViewText: QUIRKS.hasLossyViewText,
+    integerDivision: oddParsing.includes('integer_division'),
+    foldsNames: oddParsing.includes('preserve_identifier_case'),
+  };
+  const statement = await bindStatement(parsed, catalog, parser);
+  const callsMacro = [...statement.calls].some((name) => functions.classOf(name) === 'macro');
+  const looksAtItself = (name: string): boolean =>
+    statement.calls.has(name) || (callsMacro && functions.macroText.includes(`${name}(`));
+  if (['current_query', 'stats'].some(looksAtItself))
+    throw new Refusal('unsupported-statement', 'it reads its own text or plan');
+  const showsPaths = mentions(statement, catalog, ['filename']);
+  const constantOf = await constantsOf(statement, functions, request);
+  const isSandboxed = statement.sites.length > 0 && (await engine.sandbox.isActive());
+  const scans: FoundScan[] = [];
+  const refusals = new Map<Site, Reason>();
+  for (const site of statement.sites) {
+    await refusing(site, refusals, request, async () => {
+      if (site.refusal) throw new Refusal(site.refusal.code, site.refusal.detail);
+      // The names of fields in `columns` would be folded too, and no longer match the keys.
+      if (catalog.foldsNames && samplesAll(site.reader))
+        throw new Refusal('parser-setting', 'preserve_identifier_case');
+      const { globs, isList } = await globsOf(site, constantOf, functions, snapshot, request);
+      await requireSameStore(globs, snapshot, request);
+      const patterns = parsePatterns(expandFolders(globs, site.reader.format, showsPaths));
+      await requireReach(patterns, engine.sandbox);
+      const found = await catalogs.find(patterns, afresh);
+      // A catalog may have been read before there was a sandbox.
+      const isAllowed = await Promise.all(found.map(({ home }) => allowsFolder(home.folder, engine.sandbox)));
+      scans.push({ site, patterns, isList, catalogs: found.filter((_, index) => isAllowed[index]) });
+    });
+  }
+  const tableColumns = new Map<CatalogEntry, readonly Column[]>();
+  for (const entry of scans.length > 0 ? statement.entries : []) {
+    const columns = entry.kind === 'table' ? await request.session.columnsOf(snapshot, entry) : undefined;
+    if (columns?.length) tableColumns.set(entry, columns);
+  }
+  return { snapshot, catalog, statement, constantOf, tableColumns, scans, refusals, isSandboxed };
+}
+
+/** Throws a `Refusal` if DuckDB reads the user's text in another way than the tree or a rewritten text would be read. */
+function requirePlainParsing(
+  query: string,
+  odd: readonly string[],
+  { settings }: Snapshot,
+  { preparedUnder }: Request,
+): void {
+  // Lookups mirror the other two: one concerns only how names are shown, and the other leaves the tree as it is.
+  const matters = (name: string): boolean =>
+    name === 'regex_match_operator_semantics'
+      ? /~|similar/i.test(query)
+      : name !== 'preserve_identifier_case' && name !== 'integer_division';
+  const [name] = [...odd.filter(matters), ...parsingChanges(preparedUnder ?? settings, settings)];
+  if (name) throw new Refusal('parser-setting', name);
+}
+
+async function refusing(
+  site: Site,
+  refusals: Map<Site, Reason>,
+  { signal }: Request,
+  work: () => Promise<void>,
+): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    signal.throwIfAborted();
+    refusals.set(site, reasonFor(error));
+  }
+}
+
+function reasonFor(error: unknown): Reason {
+  if (error instanceof Refusal) return error.reason;
+  return error instanceof SandboxError ? reason('sandboxed') : reason('unsupported-source', causeOf(error));
+}
+
+export function isIndexed({ catalogs }: FoundScan): boolean {
+  return catalogs.some(({ segments }) => segments.length > 0);
+}
+
+/** A scan of a few named files is cheap to describe, and may be the small side of a join. */
+export function isSmall({ patterns }: FoundScan): boolean {
+  return patterns.length <= 8 && !patterns.some(({ text }) => WILDCARD.test(text));
+}
+
+/** Lists the files of the scans that `wanted` picks, learns their columns, and carries the filters down to them. */
+export async function analyse(found: Found, wanted: (scan: FoundScan) => boolean, request: Request): Promise<Analysed> {
+  const { snapshot, catalog, statement, constantOf, tableColumns, refusals } = found;
+  const text = statement.documents.map(({ parsed }) => parsed.text).join();
+  const opened: OpenScan[] = [];
+  for (const scan of found.scans.filter(wanted)) {
+    await refusing(
+      scan.site,
+      refusals,
+      request,
+      async () => void opened.push(await openScan(scan, text, snapshot, request)),
+    );
+  }
+  const scanColumns = new Map(opened.map(({ site, lake }) => [site, lake.columns]));
+  const analysis = pushDown(statement, { functions: catalog.functions, scanColumns, tableColumns, constantOf });
+  return {
+    opened,
+    uses: analysis.uses,
+    predicates: predicatesOf(analysis, catalog.functions, hasBinaryStrings(snapshot.settings)),
+  };
+}

@@ -1,0 +1,99 @@
+import { Lru } from '../base/lru.ts';
+import { type Reason, Refusal, reason } from '../base/reasons.ts';
+import type { Snapshot } from '../connector/snapshot.ts';
+import { type Lake, openLake } from '../indexes/lookup/lake.ts';
+import { type OpenIndexes, openIndexes } from '../indexes/lookup/open-indexes.ts';
+import type { Catalog, Segment } from '../indexes/storage/catalog.ts';
+import type { Listed } from '../lake/listing/lister.ts';
+import type { Listing } from '../lake/listing/listing.ts';
+import { canStandInList, type Pattern } from '../lake/paths/pattern.ts';
+import { digestOf, engineOf, readingOf } from '../lake/reading/scans.ts';
+import type { Site } from '../sql/document.ts';
+import { samplesAll } from '../sql/reader.ts';
+import type { Request } from './request.ts';
+
+/** A scan whose paths are known. */
+export interface FoundScan {
+  readonly site: Site;
+  readonly patterns: readonly Pattern[];
+  readonly isList: boolean;
+  readonly catalogs: readonly Catalog[];
+}
+
+/** A scan whose files and columns are known. */
+export interface OpenScan extends FoundScan {
+  readonly lake: Lake;
+  readonly indexes: OpenIndexes;
+  readonly confirm: Listed['confirm'];
+  readonly warnings: Reason[];
+}
+
+const LAKES_PER_LISTING = 4;
+
+export async function openScan(
+  found: FoundScan,
+  text: string,
+  snapshot: Snapshot,
+  { runtime, signal, startedAt }: Request,
+): Promise<OpenScan> {
+  const { site, patterns, catalogs } = found;
+  const { settings, mirror } = snapshot;
+  const { listing, confirm } = await runtime.lister.list(patterns, false, startedAt);
+  if (!listing.complete) throw new Refusal('unsupported-source', 'a path matches no file');
+  const segments = preferred(
+    catalogs.flatMap((catalog) => catalog.segments),
+    text,
+  );
+  const lakes = runtime.lakes.get(listing) ?? new Lru<string, Lake>(LAKES_PER_LISTING);
+  runtime.lakes.set(listing, lakes);
+  const key = JSON.stringify([
+    site.reader,
+    settings.binary_as_string,
+    engineOf(settings),
+    segments.map(({ id }) => id),
+  ]);
+  const reading = readingOf(site.reader, settings);
+  const ofFormat = segments.filter(({ definition }) => definition.source.format === site.reader.format);
+  const ofReading = ofFormat.filter((segment) => segment.reading === reading);
+  const otherOptions =
+    ofFormat[0] && ofReading.length === 0
+      ? reason('other-options', ofFormat[0].definition.source.options.slice(', '.length) || 'none')
+      : undefined;
+  let lake = lakes.get(key);
+  if (!lake) {
+    if (!listing.paths.every((path) => canStandInList(path)))
+      throw new Refusal('unsupported-source', 'a path has a backslash');
+    if (samplesAll(site.reader)) requireSameFiles(listing, ofReading, otherOptions);
+    lake = await openLake(listing, site.reader, segments, {
+      engine: runtime.engine,
+      settings,
+      lease: { settings: mirror, signal },
+    });
+    if (lake.settled) lakes.set(key, lake);
+  }
+  const { usable, outdated } = openIndexes(lake, { settings });
+  const { only } = runtime.options;
+  const indexes = { usable: only ? usable.filter(({ column }) => only.includes(column)) : usable, outdated };
+
+  const warnings = catalogs.flatMap(({ problems }) => problems.map((problem) => problem.reason));
+  if (otherOptions) warnings.push(otherOptions);
+  return { ...found, lake, indexes, confirm, warnings };
+}
+
+/** Where DuckDB samples every file, learning the columns of other files than the indexed ones costs as much as the scan. */
+function requireSameFiles({ files }: Listing, segments: readonly Segment[], otherOptions: Reason | undefined): void {
+  const digest = digestOf(files);
+  if (segments.some(({ sample }) => sample?.digest === digest)) return;
+  if (segments.length === 0) throw new Refusal(otherOptions?.code ?? 'no-index', otherOptions?.detail);
+  throw new Refusal('stale-index', 'DuckDB samples all these JSON files, so an index holds only for exactly its own');
+}
+
+/** One segment answers for each file. Where sources overlap, those that index what the statement names come first. */
+function preferred(segments: readonly Segment[], text: string): readonly Segment[] {
+  if (segments.every(({ definition }) => definition.id === segments[0]?.definition.id)) return segments;
+  const lowered = text.toLowerCase();
+  const named = ({ indexes }: Segment): number =>
+    indexes.filter(({ inputs }) => inputs.every(({ path }) => lowered.includes(path.at(-1)?.toLowerCase() ?? '')))
+      .length;
+  return segments.toSorted((a, b) => named(b) - named(a));
+}

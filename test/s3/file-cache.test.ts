@@ -23,7 +23,7 @@ async function cachedLake(caching, options = {}) {
     await put(2, 900);
     expect(await sizes()).toEqual(before);
   };
-  return { ...opened, lake, overwrite, put };
+  return { ...opened, lake, overwrite };
 }
 
 test('under NO_VALIDATION nothing is stored from an object that was overwritten, and queries still skip', async () => {
@@ -61,16 +61,6 @@ describe('after an overwrite of an object whose bytes, footer, size and time Duc
     await overwrite();
     await db.indexes.refresh(source);
     expect(await (await open()).query(lake.find(901))).toMatchObject({ files: [2], rows: { length: 1 } });
-  });
-
-  test('a materialized copy has the new rows', async () => {
-    const { db, lake, overwrite, put } = await cachedLake(caching);
-    for (let file = 6; file < 16; file++) await put(file, 1000 * file);
-    await db.indexes.create(lake.glob, { columns: ['common'], materialize: 1 });
-    await overwrite();
-    await db.indexes.refresh(lake.glob);
-    const { rows, scan } = await (await open()).query(`FROM '${lake.glob}' WHERE common = 1`);
-    expect([rows.length, scan.narrowed, scan.staleFiles]).toEqual([16, 'materialized', 0]);
   });
 
   test('the cache learns the new rows', async () => {

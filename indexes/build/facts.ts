@@ -7,9 +7,9 @@ import { giveWay } from '../../base/turns.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
+import { dialectOf } from '../../lake/reading/dialect.ts';
 import {
   describe,
-  dialectOf,
   digestOf,
   firstFileOnly,
   physicalScan,

@@ -3,11 +3,10 @@ import { foldName, pathList, quoteText } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Engine, Lease, Settings } from '../../duckdb/engine.ts';
 import { type Listing, unsettledFor } from '../../lake/listing/listing.ts';
+import { type Dialect, dialectOf } from '../../lake/reading/dialect.ts';
 import { type Partitioning, partitioningOf } from '../../lake/reading/hive.ts';
 import {
-  type Dialect,
   describe,
-  dialectOf,
   digestOf,
   firstFileOnly,
   namedColumns,

@@ -11,6 +11,7 @@ function keyedLike({ hashed }: Tuning): Kind {
 /** E3's inverted index: for each value, a compressed bitmap of the files that hold it. */
 export const files: Kind = {
   entry: 'run',
+  isOrdered: false,
   refuses: () => undefined,
   /** Long keys that seldom repeat would be most of the index, so they are hashed. */
   async tune(codec, profile) {

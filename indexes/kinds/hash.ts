@@ -5,6 +5,7 @@ import { rows } from './rows.ts';
 /** Every row by the hash of its value: equality and IN only, but as small for long keys as for short ones. */
 export const hash: Kind = {
   ...rows,
+  isOrdered: false,
   refuses: ({ hashable }) => (hashable ? undefined : 'equal values of this type can be spelled differently'),
   keyCodec: () => HASH_CODEC,
   stage: hashSql,

@@ -25,6 +25,8 @@ export interface Kind {
    * from `v` to `w`.
    */
   readonly entry: 'row' | 'run' | 'range';
+  /** Whether the entries are rows in the order of their values, so that the index can serve top-k. */
+  readonly isOrdered: boolean;
   /** Why this kind cannot index a type, if it cannot. */
   refuses(codec: Codec): string | undefined;
   tune?(codec: Codec, profile: Profile): Promise<Tuning>;

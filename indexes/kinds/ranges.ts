@@ -6,6 +6,7 @@ export const RANGES_PER_FILE = 16;
 /** E3's domain segmentation: each file's values as a few ranges, cut at the largest gaps between them. */
 export const ranges: Kind = {
   entry: 'range',
+  isOrdered: false,
   refuses: ({ stored }) => (stored === 'BIGINT' ? undefined : 'it takes numbers of up to 64 bits, dates and times'),
   keyCodec: (codec) => codec,
   stage: (stored) => stored,

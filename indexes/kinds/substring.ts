@@ -25,6 +25,7 @@ function gramKeysOf(text: string, length: number): bigint[] {
 /** For each n-gram of the text in lower case, the files that hold it. A match has all of its needle's grams. */
 export const substring: Kind = {
   entry: 'run',
+  isOrdered: false,
   refuses: ({ type }) => (type === 'VARCHAR' ? undefined : 'it takes VARCHAR'),
   /** The shortest grams that tell files apart. Text with a small alphabet, such as hex, needs longer ones. */
   async tune(_, profile) {

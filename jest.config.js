@@ -3,12 +3,16 @@ import { resolve } from 'node:path';
 // A folder where another version of the DuckDB driver is installed, to test against that one.
 const otherDuckDB = process.env.LAKESKIP_DUCKDB;
 
+// Jest loads every module as CommonJS, so it has to compile the packages that ship as ES modules only.
+const esmOnly = '(p-limit|yocto-queue)';
+
 export default {
   testMatch: ['<rootDir>/test/**/*.test.ts'],
   // These need a server or a browser, and each has its own npm script.
   testPathIgnorePatterns: process.env.LAKESKIP_SUITE ? [] : ['/test/(s3|spark|examples)/'],
   modulePathIgnorePatterns: ['<rootDir>/.cache/'],
   moduleNameMapper: otherDuckDB ? { '^(@duckdb/node-(api|bindings))$': resolve(otherDuckDB, 'node_modules/$1') } : {},
-  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
+  transform: { [`\\.ts$|/node_modules/${esmOnly}/`]: ['@swc/jest', { jsc: { target: 'es2023' } }] },
+  transformIgnorePatterns: [`/node_modules/(?!${esmOnly}/)`],
   testTimeout: 120_000,
 };

@@ -1,9 +1,7 @@
 import { z } from 'zod';
 import { LakeskipError, messageOf } from '../base/errors.ts';
 import { splitStatements } from '../sql/statements.ts';
-
-export const DIALECTS = ['hive', 'spark', 'bigquery', 'trino'] as const;
-export type Dialect = (typeof DIALECTS)[number];
+import type { Dialect } from './dialects.ts';
 
 /** A statement in DuckDB's SQL, and how often the log has it. */
 export interface LoggedQuery {
@@ -18,17 +16,6 @@ export interface Log {
 }
 
 const recorded = z.object({ sql: z.string() });
-
-const wholeReport = recorded.extend({ scans: z.array(z.unknown()), timings: z.object({ total: z.number() }) });
-
-/** Whether a line is a report as `query --record` writes it. A user's JSON with a field `sql` is not. */
-export function isRecordedReport(line: string): boolean {
-  try {
-    return wholeReport.safeParse(JSON.parse(line)).success;
-  } catch {
-    return false;
-  }
-}
 
 /** Reads recorded reports, one JSON object to a line, or statements separated by semicolons. */
 export async function readLog(text: string, dialect: Dialect | undefined): Promise<Log> {

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { type Advice, advise, type LakeAdvice } from '../advisor/advise.ts';
-import { DIALECTS, type Dialect, readLog } from '../advisor/log.ts';
+import type { Advice, LakeAdvice } from '../advisor/advise.ts';
+import { DIALECTS, type Dialect } from '../advisor/dialects.ts';
 import { LakeskipError } from '../base/errors.ts';
 import { quoteName, quoteText } from '../base/quote.ts';
 import { count, duration, oneLine, plural, size } from '../display/format.ts';
@@ -29,6 +29,8 @@ export const adviseCommand: Command = sessionCommand('advise', 'say which indexe
   .option('--table <name=glob>', 'the files behind a table that the log names (repeatable)', parseTable)
   .action(async (file: string, options: AdviseOptions) => {
     const text = file === '-' ? await readSql(file, interruption.signal) : readFile(file);
+    const { advise } = await import('../advisor/advise.ts');
+    const { readLog } = await import('../advisor/log.ts');
     const log = await readLog(text, options.dialect);
     await withSession(text + options.table, options, async ({ connection }) => {
       for (const [name, files] of options.table ?? []) {

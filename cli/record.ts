@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { dirname } from 'node:path';
-import { isRecordedReport } from '../advisor/log.ts';
+import { z } from 'zod';
 import { LakeskipError, messageOf } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import { audienceOf, restrictTo } from '../lake/stores/audience.ts';
@@ -68,6 +68,21 @@ async function separatorAfter(path: string, size: number): Promise<string> {
     return (await read(size - 1)).toString().startsWith('\n') ? '' : '\n';
   } finally {
     await file.close();
+  }
+}
+
+const wholeReport = z.object({
+  sql: z.string(),
+  scans: z.array(z.unknown()),
+  timings: z.object({ total: z.number() }),
+});
+
+/** Whether a line is a report as `query --record` writes it. A user's JSON with a field `sql` is not. */
+function isRecordedReport(line: string): boolean {
+  try {
+    return wholeReport.safeParse(JSON.parse(line)).success;
+  } catch {
+    return false;
   }
 }
 

@@ -2,7 +2,6 @@ import type { DuckDBResult } from '@duckdb/node-api';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { QueryReport } from '../base/report.ts';
 import type { LakeConnection } from '../connector/connection.ts';
-import { runOnSpark, sparkCoverage } from '../connector/spark.ts';
 import type { SparkOptions } from '../spark/options.ts';
 import { isWord, tokenize } from '../sql/tokens.ts';
 import { parseSetting } from './arguments.ts';
@@ -59,6 +58,7 @@ export async function printSparkFiles(
   flags: { json?: boolean },
   connection: LakeConnection,
 ): Promise<void> {
+  const { sparkCoverage } = await import('../connector/spark.ts');
   const { report: _, ...coverage } = await sparkCoverage(connection, sql);
   await print(flags, coverage, ({ paths }) => paths.join('\n'));
 }
@@ -78,6 +78,7 @@ export async function querySpark(
       'array',
     );
   if (!engine || changesView) return undefined;
+  const { runOnSpark, sparkCoverage } = await import('../connector/spark.ts');
   const coverage = await sparkCoverage(connection, sql);
   return { result: await runOnSpark(connection, coverage, { ...engine.spark, signal }), report: coverage.report };
 }

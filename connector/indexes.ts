@@ -13,7 +13,6 @@ import {
   type Work,
 } from '../indexes/upkeep.ts';
 import { refuseSparkInSandbox } from '../lake/paths/reach.ts';
-import { onEngine } from '../spark/build/writer.ts';
 import { type EngineOption, engineSchema, type SparkOptions } from '../spark/options.ts';
 import { callback, parseOptions } from './options.ts';
 import type { Runtime } from './runtime.ts';
@@ -92,7 +91,9 @@ export function indexesOf(runtime: Runtime): Indexes {
   ): Promise<IndexStatus> =>
     presentStatus(
       await runUpkeep(source, asked.signal, runtime, async (services, signal) => {
-        if (asked.engine) await refuseSparkInSandbox(services.engine);
+        if (!asked.engine) return run(source, { ...asked, signal }, services);
+        await refuseSparkInSandbox(services.engine);
+        const { onEngine } = await import('../spark/build/writer.ts');
         return onEngine({ ...asked, signal }, (work) => run(source, work, services));
       }),
     );

@@ -13,7 +13,6 @@ import { Catalogs } from '../indexes/storage/catalog.ts';
 import { Lister } from '../lake/listing/lister.ts';
 import type { Listing } from '../lake/listing/listing.ts';
 import { Stores } from '../lake/stores/stores.ts';
-import { sparkExecutor } from '../spark/view-executor.ts';
 import { Parser } from '../sql/parser.ts';
 import { ArrayViews } from './array-views.ts';
 import type { Options } from './options.ts';
@@ -52,6 +51,7 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
   const engine = new Engine(instance);
   const services = servicesOn(engine, options);
   const { stores } = services;
+  const { viewEngine } = options;
   const cache = options.cache ? new CoverageCache(options.cache, engine) : undefined;
   engine.sandbox.onStart = () => cache?.learner.stop();
   return {
@@ -66,7 +66,7 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
       engine,
       stores,
       viewDir: options.viewDir,
-      executor: options.viewEngine && sparkExecutor(options.viewEngine),
+      loadExecutor: viewEngine && (async () => (await import('../spark/view-executor.ts')).sparkExecutor(viewEngine)),
     }),
     cache,
     lakes: new WeakMap(),

@@ -85,7 +85,7 @@ export async function answerFromView(
 
   let best: Awaited<ReturnType<typeof consider>>;
   const cost = (candidate: typeof best): number => candidate?.reuse?.costs.view ?? Infinity;
-  for (const name of await catalog.names()) {
+  for (const name of await catalog.names.all()) {
     // A view that cannot be used, for whatever reason, costs speed and never the answer.
     const candidate = await consider(name).catch(() => signal?.throwIfAborted());
     if (candidate && (!best || cost(candidate) < cost(best))) best = candidate;

@@ -98,7 +98,7 @@ export class Maintainer {
   }
 
   async drop(name: string): Promise<void> {
-    for (const other of await this.#catalog.names()) {
+    for (const other of await this.#catalog.names.all()) {
       const view = (await this.#catalog.open(other).catch(() => undefined))?.descriptor;
       if (view && parentsOf(view).some((parent) => foldName(parent) === foldName(name))) {
         throw new LakeskipError('bad-input', `array view ${view.name} reads ${name}; drop it first`);

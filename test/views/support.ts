@@ -18,7 +18,7 @@ export async function setUp() {
   engine.pool.hold();
 
   const open = ({ executor = undefined, stores = new Stores(engine) } = {}) => {
-    const views = new ArrayViews({ engine, stores, viewDir, executor });
+    const views = new ArrayViews({ engine, stores, viewDir, loadExecutor: executor && (async () => executor) });
     return async (sql, { values = undefined, execute = true, signal = new AbortController().signal } = {}) => {
       const context = { connection: plain, execute, settings: {}, signal };
       const translated = views.concerns(sql) ? await views.translate(sql, context) : { sql, views: [] };

@@ -1,7 +1,5 @@
-import fs from 'node:fs';
 import { LakeskipError } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
-import { foldName } from '../../base/quote.ts';
 import type { FileEntry } from '../../lake/paths/identity.ts';
 import type { Audience } from '../../lake/stores/audience.ts';
 import { statEntry } from '../../lake/stores/local-store.ts';
@@ -9,6 +7,7 @@ import { checksum, createdAt, seal, uniqueName, unseal } from '../../lake/stores
 import type { Store } from '../../lake/stores/store.ts';
 import { stampOf } from '../source.ts';
 import { type Descriptor, descriptorSchema, FORMAT_VERSION, PART_PATH, type Part } from './descriptor.ts';
+import { encodeName, type ViewNames } from './names.ts';
 
 /** The newest readable version of a view. */
 export interface StoredView {
@@ -27,71 +26,27 @@ const STAGED_PART = /^[0-9a-z]{9}-[0-9a-f]{12}\.lsk-tmp\/[^/]+\.lsk-chunks$/;
 const RETIRED_MS = 10 * 60_000;
 /** How long a part that no version names is taken for another writer's work in progress. */
 const ABANDONED_MS = 24 * 3_600_000;
-/** How old the list of names may be in object storage, and how coarse a local folder's clock may be. */
-const NAMES_MS = 2000;
-
-function encodeName(name: string): string {
-  return encodeURIComponent(foldName(name)).replace(
-    /[.*!'()~]/g,
-    (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`,
-  );
-}
-
-function decodeName(folder: string): string[] {
-  try {
-    return [decodeURIComponent(folder)].filter((name) => encodeName(name) === folder);
-  } catch {
-    return [];
-  }
-}
 
 /**
  * The views in one folder. A version becomes visible when its descriptor is written, last and atomically, and the
  * newest descriptor wins. So writers need no lock, and a crash leaves only files that no version names.
  */
 export class Catalog {
+  readonly names: ViewNames;
   readonly dir: string;
   readonly store: Store;
   readonly #descriptors = new Lru<string, Descriptor>(16);
   /** Checksums of part files, by path and identity. */
   readonly #checksums = new Lru<string, string>(200_000);
-  #names: { stamp: number; names: readonly string[] } | undefined;
 
-  constructor(dir: string, store: Store) {
-    this.dir = dir;
-    this.store = store;
+  constructor(names: ViewNames) {
+    this.names = names;
+    this.dir = names.dir;
+    this.store = names.store;
   }
 
   folderOf(name: string): string {
     return `${this.dir}/${encodeName(name)}`;
-  }
-
-  /** A superset of the views' folded names, at the cost of one `stat`; or nothing if only `names` can tell. */
-  knownNames(): readonly string[] | undefined {
-    if (this.store.remote)
-      return this.#names && Date.now() - this.#names.stamp < NAMES_MS ? this.#names.names : undefined;
-    try {
-      const stamp = fs.statSync(this.dir, { throwIfNoEntry: false })?.mtimeMs;
-      if (stamp === undefined) return [];
-      if (this.#names?.stamp === stamp) return this.#names.names;
-      const names = fs.readdirSync(this.dir).flatMap(decodeName);
-      this.#names = Date.now() - stamp > NAMES_MS ? { stamp, names } : undefined;
-      return names;
-    } catch {
-      // A folder that cannot be read must not stop statements that have nothing to do with it.
-      return [];
-    }
-  }
-
-  async names(): Promise<readonly string[]> {
-    const known = this.knownNames();
-    if (known) return known;
-    const files = await this.store.list(this.dir);
-    const folders = files
-      .filter(({ size }) => size > 0)
-      .map(({ path }) => path.slice(this.dir.length + 1).split('/')[0] ?? '');
-    this.#names = { stamp: Date.now(), names: [...new Set(folders)].flatMap(decodeName) };
-    return this.#names.names;
   }
 
   /** Object storage cannot delete, so an empty file counts as removed. */
@@ -171,7 +126,7 @@ export class Catalog {
     ];
     const version = `${uniqueName(versions.at(-1))}.lsk-view`;
     await this.store.write(`${folder}/${version}`, seal('view', FORMAT_VERSION, { ...draft, retired }), audience);
-    this.#names = undefined;
+    this.names.forget();
 
     for (const { path } of retired) live.add(path);
     const expired = new Set(earlier.map(({ path }) => path));
@@ -190,7 +145,7 @@ export class Catalog {
     const folder = this.folderOf(name);
     const files = await this.#list(folder);
     await this.#remove(folder, [...versionsIn(files), ...[...files.keys()].filter(isOurs)]);
-    this.#names = undefined;
+    this.names.forget();
   }
 
   /** Removes what a refresh wrote before it failed. */

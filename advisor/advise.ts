@@ -1,14 +1,13 @@
 import { sum } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
-import type { IndexKind } from '../base/status.ts';
 import type { LakeConnection } from '../connector/connection.ts';
 import { withEngine } from '../connector/tight.ts';
-import { occupiedBins } from '../estimators/bins.ts';
-import { fileCost, lookupCost } from '../estimators/cost.ts';
-import { isRemote } from '../lake/paths/identity.ts';
+import type { IndexKind } from '../indexes/kinds/index.ts';
+import { KINDS } from '../indexes/kinds/index.ts';
 import { fingerprint } from '../sql/print.ts';
 import type { Log } from './log.ts';
-import { type Candidate, type Measured, measure, type Selectivity } from './measure.ts';
+import { type Measurements, measure, type PossibleIndex } from './measure.ts';
+import { type HeldIndex, TimeModel } from './time-model.ts';
 import { type LakeWorkload, workloadsOf } from './workload.ts';
 
 export interface IndexAdvice {
@@ -42,12 +41,9 @@ export interface Advice {
   readonly skipped: readonly string[];
 }
 
-type Held = Pick<Candidate, 'column' | 'kind' | 'floor'>;
-
 /** An index must save this share of the log's time, and a smaller kind wins if it is this near to the best. */
 const MIN_GAIN = 0.02;
 const NEAR = 0.95;
-const BUILD_MS_PER_ROW = 0.000_25;
 const COMPACTED_BYTES = 128 * 2 ** 20;
 const MIN_FILES_TO_COMPACT = 20;
 
@@ -61,114 +57,116 @@ export async function advise(connection: LakeConnection, log: Log): Promise<Advi
   return { lakes, skipped };
 }
 
-function serves(kind: IndexKind, { needs }: Selectivity): boolean {
-  if (kind === 'substring' || needs === 'substring') return kind === 'substring' && needs === 'substring';
-  return kind === 'rows' || needs === 'equality' || (kind !== 'hash' && needs === 'order');
+function adviseOn(workload: LakeWorkload, measurements: Measurements): LakeAdvice {
+  const model = new TimeModel(workload, measurements);
+  const existing = existingIndexes(workload, measurements);
+  const steps = chooseSteps(possibleMoves(measurements), existing, model);
+  const advisedMs = model.logMs([...existing, ...steps.flatMap(({ added }) => added)]);
+  const compact = compaction(model, advisedMs);
+  return {
+    source: workload.source,
+    files: model.files,
+    queries: model.queries,
+    nowMs: model.logMs(existing),
+    advisedMs,
+    add: steps.flatMap((step) => additionsOf(step, model)),
+    drop: unusedIndexes(workload),
+    noIndexHelps: advisedMs > (1 - MIN_GAIN) * model.logMs([]),
+    ...(compact ? { compact } : {}),
+  };
 }
 
-function adviseOn(
-  { source, lake, indexes, scans, filtered }: LakeWorkload,
-  { rows, candidates, selectivities }: Measured,
-): LakeAdvice {
-  const files = lake.listing.files.length;
-  const bytes = sum(lake.listing.files, ({ size }) => size);
-  const { open, read } = fileCost(
-    { format: lake.reader.format, remote: isRemote(at(lake.listing.paths, 0)) },
-    bytes / files,
-  );
+function isSameIndex(a: Omit<HeldIndex, 'floor'>, b: Omit<HeldIndex, 'floor'>): boolean {
+  return a.column === b.column && a.kind === b.kind;
+}
 
-  /** The time of a scan and its lookups, taking columns to be independent. */
-  const timeOf = (demands: readonly Selectivity[], held: readonly Held[]): number => {
-    let best = files * (open + read);
-    let [rowShare, fileShare, fewest, lookups] = [1, 1, 1, 0];
-    for (const demand of demands.toSorted((a, b) => a.rows - b.rows)) {
-      const serving = held.filter(({ column, kind }) => column === demand.column && serves(kind, demand));
-      if (serving.length === 0) continue;
-      const byRows = serving.some(({ kind }) => kind === 'rows' || kind === 'hash');
-      const kept = Math.max(demand.files, Math.min(...serving.map(({ floor }) => floor)));
-      const entries = byRows ? demand.rows * rows : kept * files;
-      lookups += lookupCost({
-        parts: 1,
-        fetches: 0,
-        fetchedBytes: 0,
-        entriesRead: entries,
-        entriesReturned: entries,
-        evaluates: false,
-        way: 'statement',
-      });
-      if (byRows) [rowShare, fewest] = [rowShare * demand.rows, Math.min(fewest, kept)];
-      else fileShare *= kept;
-      const left = Math.max(1, fileShare * Math.min(fewest * files, occupiedBins(rowShare * rows, files)));
-      best = Math.min(best, lookups + left * (open + read));
-    }
-    return best;
-  };
-  const over = (held: readonly Held[]): number =>
-    sum(scans.entries(), ([index, { times }]) => times * timeOf(at(selectivities, index), held));
+function existingIndexes({ indexes }: LakeWorkload, { candidates }: Measurements): HeldIndex[] {
+  return indexes.map(({ column, kindName: kind }) => ({
+    column,
+    kind,
+    floor: candidates.find((candidate) => isSameIndex(candidate, { column, kind }))?.floor ?? 0,
+  }));
+}
 
-  const existing = indexes.map(
-    ({ column, kindName: kind }): Held => ({
-      column,
-      kind,
-      floor: candidates.find((other) => other.column === column && other.kind === kind)?.floor ?? 0,
-    }),
+/**
+ * The sets of indexes that may be added in one step. In a scattered lake the columns of a conjunction may help only
+ * together, so besides single indexes there are each pair of a scan's columns and all of them. Those get ordered
+ * indexes, which serve any comparison and intersect row by row.
+ */
+function possibleMoves({ candidates, selectivities }: Measurements): PossibleIndex[][] {
+  const ordered = candidates.filter(({ kind }) => KINDS[kind].isOrdered);
+  const conjunctions = selectivities.map((demands) =>
+    ordered.filter(({ column }) => demands.some((demand) => demand.column === column)),
   );
-  // In a scattered lake, the columns of a conjunction may help only together.
-  const together = selectivities.map((demands) =>
-    candidates.filter(({ column, kind }) => kind === 'rows' && demands.some((demand) => demand.column === column)),
-  );
-  const pairs = together.flatMap((all) =>
+  const pairs = conjunctions.flatMap((all) =>
     all.flatMap((first, index) => all.slice(index + 1).map((second) => [first, second])),
   );
-  const moves = [...candidates.map((candidate) => [candidate]), ...pairs, ...together];
-  const queries = sum(scans, ({ times }) => times);
-  const nowMs = over(existing);
-  const held = [...existing];
-  const add: LakeAdvice['add'][number][] = [];
-  for (;;) {
-    const before = over(held);
-    const gains = moves.map((move) => {
-      const added = move.filter(
-        ({ column, kind }) => !held.some((other) => other.column === column && other.kind === kind),
-      );
-      return { added, gainMs: before - over([...held, ...added]), bytes: sum(added, (candidate) => candidate.bytes) };
-    });
-    const most = Math.max(0, ...gains.map(({ gainMs, added }) => gainMs / Math.max(1, added.length)));
-    const [best] = gains
-      .filter(({ gainMs, added }) => gainMs > MIN_GAIN * nowMs && gainMs / added.length >= NEAR * most)
-      .sort((a, b) => a.bytes - b.bytes);
-    if (!best) break;
-    held.push(...best.added);
-    const gainMs = best.gainMs / best.added.length;
-    const buildMs = (2 * files * (open + read)) / best.added.length + rows * BUILD_MS_PER_ROW;
-    add.push(
-      ...best.added.map(({ column, kind, bytes: size }) => ({
-        column,
-        kind,
-        bytes: Math.round(size),
-        gainMs,
-        buildMs,
-        breakEvenQueries: Math.ceil((buildMs * queries) / gainMs),
-      })),
-    );
-  }
+  return [...candidates.map((candidate) => [candidate]), ...pairs, ...conjunctions];
+}
 
-  const advisedMs = over(held);
-  const drop = indexes
+/** Indexes that are added together, with the time that they save and the room that they take in all. */
+interface Step {
+  readonly added: readonly PossibleIndex[];
+  readonly gainMs: number;
+  readonly bytes: number;
+}
+
+/** Makes the move that gains the most for each index added, again and again, until none gains enough. */
+function chooseSteps(moves: readonly PossibleIndex[][], existing: readonly HeldIndex[], model: TimeModel): Step[] {
+  const minGainMs = MIN_GAIN * model.logMs(existing);
+  const held = [...existing];
+  const chosen: Step[] = [];
+  for (;;) {
+    const beforeMs = model.logMs(held);
+    const steps = moves.map((move): Step => {
+      const added = move.filter((index) => !held.some((other) => isSameIndex(index, other)));
+      return { added, gainMs: beforeMs - model.logMs([...held, ...added]), bytes: sum(added, ({ bytes }) => bytes) };
+    });
+    const most = Math.max(0, ...steps.map(gainPerIndex));
+    const [smallest] = steps
+      .filter((step) => step.gainMs > minGainMs && gainPerIndex(step) >= NEAR * most)
+      .sort((a, b) => a.bytes - b.bytes);
+    if (!smallest) return chosen;
+    held.push(...smallest.added);
+    chosen.push(smallest);
+  }
+}
+
+function gainPerIndex({ gainMs, added }: Step): number {
+  return gainMs / Math.max(1, added.length);
+}
+
+function additionsOf(step: Step, model: TimeModel): LakeAdvice['add'] {
+  const gainMs = gainPerIndex(step);
+  const buildMs = model.buildMs(step.added.length);
+  const breakEvenQueries = Math.ceil((buildMs * model.queries) / gainMs);
+  return step.added.map(({ column, kind, bytes }) => ({
+    column,
+    kind,
+    bytes: Math.round(bytes),
+    gainMs,
+    buildMs,
+    breakEvenQueries,
+  }));
+}
+
+/** The indexes on fields that no query in the log filters by. */
+function unusedIndexes({ indexes, filtered }: LakeWorkload): IndexAdvice[] {
+  return indexes
     .filter(({ members }) => !at(members, 0).index.inputs.some(({ path }) => filtered.has(fingerprintOfPath(path))))
     .map(({ column, kindName: kind, members }) => ({
       column,
       kind,
       bytes: sum(members, ({ index }) => index.root.size + sum(index.parts, ({ size }) => size)),
     }));
-  const toFiles = Math.ceil(bytes / COMPACTED_BYTES);
-  const compactedMs = queries * (toFiles * open + files * read);
-  const shouldCompact = files >= MIN_FILES_TO_COMPACT && compactedMs < advisedMs / 2;
-  return {
-    ...{ source, files, queries, nowMs, advisedMs, add, drop },
-    noIndexHelps: advisedMs > (1 - MIN_GAIN) * over([]),
-    ...(shouldCompact ? { compact: { toFiles, gainMs: advisedMs - compactedMs } } : {}),
-  };
+}
+
+/** Fewer and larger files are advised where they would halve the time that is left with the advised indexes. */
+function compaction(model: TimeModel, advisedMs: number): LakeAdvice['compact'] {
+  const toFiles = Math.ceil(model.bytes / COMPACTED_BYTES);
+  const compactedMs = model.compactedMs(toFiles);
+  const pays = model.files >= MIN_FILES_TO_COMPACT && compactedMs < advisedMs / 2;
+  return pays ? { toFiles, gainMs: advisedMs - compactedMs } : undefined;
 }
 
 function fingerprintOfPath(path: readonly string[]): string {

@@ -1,15 +1,16 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import type { IndexKind } from '../base/status.ts';
 import { type Bound, rowsOf } from '../duckdb/engine.ts';
 import { occupiedBins } from '../estimators/bins.ts';
-import { type ColumnProfile, profileColumn } from '../indexes/build/discover.ts';
-import { takeSample } from '../indexes/build/profile.ts';
+import { type ColumnProfile, profileColumn, sampleEntries } from '../indexes/build/discover.ts';
+import { type Sample, takeSample } from '../indexes/build/profile.ts';
 import { fieldTarget, type Target } from '../indexes/build/targets.ts';
-import { codecFor } from '../indexes/keys/codec.ts';
-import { KINDS } from '../indexes/kinds/index.ts';
+import { type Codec, codecFor } from '../indexes/keys/codec.ts';
+import type { IndexKind } from '../indexes/kinds/index.ts';
+import { KIND_NAMES, KINDS } from '../indexes/kinds/index.ts';
+import type { Kind } from '../indexes/kinds/kind.ts';
 import { raw, rewrite } from '../sql/expr.ts';
 import { fingerprint, toSql } from '../sql/print.ts';
-import type { Demand, LakeWorkload } from './workload.ts';
+import { type Demand, type LakeWorkload, serves } from './workload.ts';
 
 /** What one demand leaves, as shares of the lake's rows and files. */
 export interface Selectivity {
@@ -19,7 +20,7 @@ export interface Selectivity {
   readonly files: number;
 }
 
-export interface Candidate {
+export interface PossibleIndex {
   readonly column: string;
   readonly kind: IndexKind;
   readonly bytes: number;
@@ -27,9 +28,9 @@ export interface Candidate {
   readonly floor: number;
 }
 
-export interface Measured {
+export interface Measurements {
   readonly rows: number;
-  readonly candidates: readonly Candidate[];
+  readonly candidates: readonly PossibleIndex[];
   /** For each scan, by demand. */
   readonly selectivities: readonly (readonly Selectivity[])[];
 }
@@ -37,11 +38,9 @@ export interface Measured {
 /** The usual guess for a range whose ends are not known. */
 const UNKNOWN_RANGE = 1 / 3;
 const FIRST_ROWS = 10;
-const HASH_BYTES_PER_ROW = 4.5;
-const GRAM_BYTES_PER_ENTRY = 2.5;
 
 /** Tries each demand, and builds each possible index, on a sample of the lake's files. */
-export async function measure(connection: DuckDBConnection, { lake, scans }: LakeWorkload): Promise<Measured> {
+export async function measure(connection: DuckDBConnection, { lake, scans }: LakeWorkload): Promise<Measurements> {
   const fields = new Map(
     scans.flatMap(({ demands }) => demands.map(({ field }) => [fingerprint(field), field] as const)),
   );
@@ -50,29 +49,21 @@ export async function measure(connection: DuckDBConnection, { lake, scans }: Lak
   const sample = await takeSample(connection, lake, targets);
   const rows = sample.rows / sample.share;
   const profiles = new Map<Target, ColumnProfile>();
-  const candidates: Candidate[] = [];
+  const candidates: PossibleIndex[] = [];
   for (const target of targets) {
     const { column, type, id } = target;
     const codec = codecFor((type.element ?? type).sql);
     if (!codec) continue;
     const profile = await profileColumn(connection, sample, target, codec, files);
     profiles.set(target, profile);
-    candidates.push(
-      ...profile.options.map(({ kind, bytes, kept }) => ({ column, kind, bytes, floor: kind === 'ranges' ? kept : 0 })),
-    );
-    if (!KINDS.hash.refuses(codec))
-      candidates.push({ column, kind: 'hash', bytes: HASH_BYTES_PER_ROW * rows, floor: 0 });
-    const wantsGrams = scans.some(({ demands }) =>
-      demands.some(({ field, needs }) => needs === 'substring' && fingerprint(field) === id),
-    );
-    if (wantsGrams && !KINDS.substring.refuses(codec)) {
-      const { tune, entries, stage } = KINDS.substring;
-      const ask = await sample.focus(target, codec);
-      const tuning = (await tune?.(codec, ask)) ?? {};
-      const [count = 0] = await ask(
-        `SELECT count(*) FROM (${entries(`(SELECT f, r, ${stage('v', tuning)} AS v FROM sample)`, tuning)})`,
-      );
-      candidates.push({ column, kind: 'substring', bytes: (GRAM_BYTES_PER_ENTRY * count) / sample.share, floor: 0 });
+    for (const { kind, rule, bytes, kept } of profile.options)
+      candidates.push({ column, kind, bytes, floor: rule.otherFilesKept ? kept : 0 });
+    const demands = scans.flatMap((scan) => scan.demands).filter(({ field }) => fingerprint(field) === id);
+    for (const kind of KIND_NAMES) {
+      const { estimateBytes, refuses } = KINDS[kind];
+      if (!estimateBytes || refuses(codec) || !demands.some((demand) => serves(kind, demand))) continue;
+      const countEntries = (): Promise<number> => entriesInLake(KINDS[kind], sample, target, codec);
+      candidates.push({ column, kind, bytes: await estimateBytes({ lakeRows: rows, countEntries }), floor: 0 });
     }
   }
 
@@ -113,4 +104,11 @@ export async function measure(connection: DuckDBConnection, { lake, scans }: Lak
     selectivities.push(own);
   }
   return { rows, candidates, selectivities };
+}
+
+async function entriesInLake(kind: Kind, sample: Sample, target: Target, codec: Codec): Promise<number> {
+  const profile = await sample.focus(target, codec);
+  const tuning = (await kind.tune?.(codec, profile)) ?? {};
+  const [count = 0] = await profile(`SELECT count(*) FROM (${sampleEntries(kind, tuning)})`);
+  return count / sample.share;
 }

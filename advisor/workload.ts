@@ -4,6 +4,8 @@ import { foldName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import { inspectStatement } from '../connector/tight.ts';
 import { causeOf } from '../duckdb/failures.ts';
+import { type IndexKind, KINDS } from '../indexes/kinds/index.ts';
+import type { Need } from '../indexes/kinds/kind.ts';
 import type { Lake } from '../indexes/lookup/lake.ts';
 import type { OpenIndex } from '../indexes/lookup/open-indexes.ts';
 import type { Expr, Field } from '../sql/ast.ts';
@@ -17,7 +19,11 @@ export interface Demand {
   readonly field: Field;
   /** Absent where the values are not in the log, as with a parameter or the keys of a join. */
   readonly test: Expr | undefined;
-  readonly needs: 'equality' | 'order' | 'substring' | 'first-rows';
+  readonly needs: Need | 'first-rows';
+}
+
+export function serves(kind: IndexKind, { needs }: Pick<Demand, 'needs'>): boolean {
+  return needs === 'first-rows' ? KINDS[kind].isOrdered : KINDS[kind].serves.includes(needs);
 }
 
 export interface Scan {
@@ -105,5 +111,5 @@ function needsOf(expr: Expr): Demand['needs'] {
     expr.kind === 'call' &&
     (/^(~~\*|contains)$/.test(expr.name) ||
       (expr.name === '~~' && !(pattern?.kind === 'literal' && /^[^%_]/.test(pattern.text))));
-  return isBare && isInfix ? 'substring' : 'order';
+  return isBare && isInfix ? 'infix' : 'order';
 }

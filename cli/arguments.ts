@@ -2,7 +2,7 @@ import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { Argument, InvalidArgumentError } from 'commander';
 import { LakeskipError } from '../base/errors.ts';
-import type { IndexKind } from '../base/status.ts';
+import type { IndexKind } from '../indexes/kinds/index.ts';
 import { KIND_NAMES } from '../indexes/kinds/index.ts';
 import { isSymbol, nesting, tokenize } from '../sql/tokens.ts';
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { messageOf } from '../base/errors.ts';
-import { emptyStatus } from '../base/status.ts';
 import { statusText } from '../display/index.ts';
+import { emptyStatus } from '../indexes/status.ts';
 import { type ColumnEntry, parseColumns } from './arguments.ts';
 import { print } from './output.ts';
 import { type SessionOptions, sourceCommand, withSession } from './session.ts';

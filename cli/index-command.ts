@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { IndexStatus } from '../base/status.ts';
 import { printable } from '../display/format.ts';
 import { statusText } from '../display/index.ts';
 import { alignColumns } from '../display/text.ts';
+import type { IndexStatus } from '../indexes/status.ts';
 import { type ColumnEntry, parseColumns, parseShare } from './arguments.ts';
 import { print } from './output.ts';
 import { withProgress } from './progress.ts';

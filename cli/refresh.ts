@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, Option } from 'commander';
 import { messageOf } from '../base/errors.ts';
-import type { IndexStatus } from '../base/status.ts';
 import { statusText } from '../display/index.ts';
+import type { IndexStatus } from '../indexes/status.ts';
 import { parseDuration } from './arguments.ts';
 import { print, warn } from './output.ts';
 import { withProgress } from './progress.ts';

@@ -1,9 +1,11 @@
 import { z } from 'zod';
-import type { IndexKind, IndexStatus, Progress, Removed } from '../base/status.ts';
+import type { Progress, Removed } from '../base/status.ts';
 import { presentStatus } from '../display/index.ts';
 import type { Services } from '../indexes/build/job.ts';
 import { GRACE_MS } from '../indexes/health.ts';
+import type { IndexKind } from '../indexes/kinds/index.ts';
 import { KIND_NAMES } from '../indexes/kinds/index.ts';
+import type { IndexStatus } from '../indexes/status.ts';
 import {
   createIndexes,
   dropIndexes,

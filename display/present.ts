@@ -1,7 +1,7 @@
 import type { InspectOptions } from 'node:util';
 import type { DuckDBResultReader } from '@duckdb/node-api';
 import type { QueryReport } from '../base/report.ts';
-import type { IndexStatus } from '../base/status.ts';
+import type { IndexStatus } from '../indexes/status.ts';
 import { reportHtml } from './report-html.ts';
 import { resultHtml, resultText } from './result-table.ts';
 import { statusHtml } from './status-html.ts';

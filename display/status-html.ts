@@ -1,4 +1,5 @@
-import type { Choice, ColumnStatus, IndexStatus } from '../base/status.ts';
+import type { Choice } from '../indexes/build/choice.ts';
+import type { ColumnStatus, IndexStatus } from '../indexes/status.ts';
 import { count, oneLine, printable, size } from './format.ts';
 import { fragment, key, stretch } from './frame.ts';
 import { html, type Markup } from './markup.ts';

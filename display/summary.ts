@@ -1,5 +1,5 @@
 import type { QueryReport, ScanReport, Timings } from '../base/report.ts';
-import type { IndexStatus } from '../base/status.ts';
+import type { IndexStatus } from '../indexes/status.ts';
 import { count, percent, plural, size } from './format.ts';
 
 // The sentences that the text and HTML layouts share.

@@ -1,5 +1,5 @@
 import type { ClauseReport, QueryReport, ScanReport } from '../base/report.ts';
-import type { IndexStatus } from '../base/status.ts';
+import type { IndexStatus } from '../indexes/status.ts';
 import { count, duration, oneLine, printable, reasonLine, size } from './format.ts';
 import { keptLine, PHASES, scanNotes, statusFacts, viewNotes } from './summary.ts';
 

@@ -1,16 +1,18 @@
 import { sum } from '../base/collections.ts';
 import { foldName } from '../base/quote.ts';
-import type { Choice, IndexKind, Progress } from '../base/status.ts';
+import type { Progress } from '../base/status.ts';
+import type { Choice } from './build/choice.ts';
 import { discover } from './build/discover.ts';
 import type { Services } from './build/job.ts';
 import { takeSample } from './build/profile.ts';
 import type { Target } from './build/targets.ts';
 import type { Opened } from './definitions.ts';
 import { type Codec, codecFor } from './keys/codec.ts';
-import { KINDS } from './kinds/index.ts';
+import type { IndexKind } from './kinds/index.ts';
+import { DEFAULT_KIND, KINDS } from './kinds/index.ts';
 import type { IndexedColumn } from './storage/format.ts';
 
-/** A column, struct path or expression as SQL spells it, with the kind of index if not `rows`. */
+/** A column, struct path or expression as SQL spells it, with the kind of index if it is not the default one. */
 export type ColumnRequest = string | { readonly column: string; readonly kind?: IndexKind | undefined };
 
 export interface Chosen {
@@ -29,7 +31,7 @@ export async function chooseRequested(
   const warnings: string[] = [];
   const accepted: { target: Target; kind: IndexKind; codec: Codec }[] = [];
   for (const request of requests) {
-    const { column, kind = 'rows' } = typeof request === 'string' ? { column: request } : request;
+    const { column, kind = DEFAULT_KIND } = typeof request === 'string' ? { column: request } : request;
     const target = await opened.resolve(column);
     const codec = codecFor((target.type.element ?? target.type).sql);
     const refusal = codec ? KINDS[kind].refuses(codec) : undefined;

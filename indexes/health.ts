@@ -1,13 +1,13 @@
 import { sum } from '../base/collections.ts';
 import { LakeskipError } from '../base/errors.ts';
 import { Refusal } from '../base/reasons.ts';
-import type { IndexStatus } from '../base/status.ts';
 import { giveWay } from '../base/turns.ts';
 import type { FileEntry } from '../lake/paths/identity.ts';
 import { createdAt } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
 import { isComplete, lakeOf, sameColumn, sameSource } from './build/update.ts';
 import { type Located, type Opened, otherSources, resolveColumns } from './definitions.ts';
+import type { IndexStatus } from './status.ts';
 import { type Catalog, isUnderstood } from './storage/catalog.ts';
 import { blobsOf } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';

@@ -2,7 +2,7 @@ import { sum } from '../base/collections.ts';
 import { LakeskipError } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
-import { emptyStatus, type IndexStatus, type Progress, type Removed } from '../base/status.ts';
+import type { Progress, Removed } from '../base/status.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { type FileEntry, isRemote } from '../lake/paths/identity.ts';
 import { RemoteStore } from '../lake/stores/remote-store.ts';
@@ -16,6 +16,7 @@ import { type ColumnRequest, chooseByProfile, chooseRequested } from './choose.t
 import { type Located, locate, type Opened, openSource, otherSources, resolveColumns } from './definitions.ts';
 import { findDamage, findGarbage, ownerOf, quietFor, statusOf } from './health.ts';
 import { protectedHome } from './privacy.ts';
+import { emptyStatus, type IndexStatus } from './status.ts';
 import { documentPath, isUnderstood } from './storage/catalog.ts';
 import { blobsOf, type Definition, type Descriptor } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';

@@ -15,10 +15,9 @@ const MAX_ROWS = 8_000_000;
 const MAX_VALUES = 48_000_000;
 const MAX_BYTES = 512 * 2 ** 20;
 const MAX_FILES = 25_000;
-/** How many values a row counts as, for each kind of index on it. */
+/** How many values a row counts as, for each index on it, unless the kind of index gives its own weight. */
 const TEXT_WEIGHT = 4;
 const LIST_WEIGHT = 8;
-const GRAM_WEIGHT = 48;
 /** Rows in a text file are not known before it is read, and are guessed high. */
 const TEXT_BYTES_PER_ROW = 40;
 const COMPRESSION_RATIO = 6;
@@ -86,7 +85,7 @@ export function rowLimit(specs: readonly Pick<IndexSpec, 'kind' | 'type' | 'elem
   const weights = specs.map(({ kind, type, element, tuning }) => {
     const codec = codecFor(type);
     const isText = codec !== undefined && KINDS[kind].keyCodec(codec, tuning).stored === 'VARCHAR';
-    return ('gram' in tuning ? GRAM_WEIGHT : isText ? TEXT_WEIGHT : 1) * (element ? LIST_WEIGHT : 1);
+    return (KINDS[kind].weight ?? (isText ? TEXT_WEIGHT : 1)) * (element ? LIST_WEIGHT : 1);
   });
   // The heaviest index counts twice: once staged, and once sorted.
   return Math.min(

@@ -1,26 +1,28 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { foldName, quoteText } from '../../base/quote.ts';
-import type { Choice, IndexKind } from '../../base/status.ts';
 import { captureFile } from '../../lake/stores/scratch.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
-import { KINDS } from '../kinds/index.ts';
-import type { Profile, Tuning } from '../kinds/kind.ts';
+import type { IndexKind } from '../kinds/index.ts';
+import { KIND_NAMES, KINDS } from '../kinds/index.ts';
+import type { ColumnFacts, DiscoveryRule, Kind, Profile, Tuning } from '../kinds/kind.ts';
 import type { Lake } from '../lookup/lake.ts';
+import type { Choice } from './choice.ts';
 import { type Sample, takeSample } from './profile.ts';
 import { fieldTarget, leafFields, type Target } from './targets.ts';
 
 /** What one kind of index on one column is expected to cost and to give. */
 export interface Option {
   readonly kind: IndexKind;
+  readonly rule: DiscoveryRule;
   readonly tuning: Tuning;
   readonly bytes: number;
   /** The share of the files that a lookup of a typical value keeps. */
   readonly kept: number;
 }
 
-export interface ColumnProfile {
-  readonly distinct: number;
+export interface ColumnProfile extends ColumnFacts {
+  /** One for each kind that discovery may choose for the column, the lowest tier first. */
   readonly options: readonly Option[];
 }
 
@@ -28,11 +30,21 @@ export interface ColumnProfile {
 const BUDGET_MARGIN = 0.9;
 const DESCRIPTOR_BYTES_PER_FILE = 150;
 const ROOT_BYTES = 2_000;
-const MAX_KEPT = 0.5;
-/** A column with fewer values than this narrows too little to be worth a row-level index. */
-const MIN_DISTINCT = 20;
+/** The root of an index of rows also holds the keys of some sampled rows, for estimates. */
+const ROW_SAMPLE_BYTES_PER_ROW = 1.4;
+const MAX_ROW_SAMPLE_BYTES = 22_000;
 
-/** Builds each kind on a sample, and measures it. */
+const DISCOVERABLE = KIND_NAMES.flatMap((kind) => {
+  const rule = KINDS[kind].discovery;
+  return rule ? [{ kind, rule }] : [];
+}).sort((a, b) => a.rule.tier - b.rule.tier);
+
+/** The query for a kind's entries over the column that the sample shows. */
+export function sampleEntries({ entries, stage }: Kind, tuning: Tuning): string {
+  return entries(`(SELECT f, r, ${stage('v', tuning)} AS v FROM sample)`, tuning);
+}
+
+/** Builds each kind that discovery may choose on a sample, and measures it. */
 export async function profileColumn(
   connection: DuckDBConnection,
   sample: Sample,
@@ -48,36 +60,54 @@ export async function profileColumn(
   const share = (inOthers: number): number =>
     Math.min(1, 1 / lakeFiles + ((1 - 1 / lakeFiles) * inOthers) / Math.max(1, sample.files - 1));
   const options: Option[] = [];
-  for (const kind of ['ranges', 'files', 'rows'] as const) {
-    const { refuses, tune, entries, stage } = KINDS[kind];
-    if (refuses(codec) || distinct === 0) continue;
-    const tuning = (await tune?.(codec, profile)) ?? {};
+  for (const { kind, rule } of DISCOVERABLE) {
+    if (KINDS[kind].refuses(codec) || distinct === 0) continue;
+    const tuning = (await KINDS[kind].tune?.(codec, profile)) ?? {};
     await connection.run(
-      `CREATE OR REPLACE TEMP TABLE trial AS FROM (${entries(`(SELECT f, r, ${stage('v', tuning)} AS v FROM sample)`, tuning)}) ORDER BY v ASC, r ASC`,
+      `CREATE OR REPLACE TEMP TABLE trial AS FROM (${sampleEntries(KINDS[kind], tuning)}) ORDER BY v ASC, r ASC`,
     );
-    const format = 'FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0';
-    const { length } = await captureFile(connection, (path) =>
-      connection.run(`COPY trial TO ${quoteText(path)} (${format})`),
-    );
-    // Ids in a whole segment are wider than those in the sample, by up to a byte.
-    const [count = 0] = await profile('SELECT count(*) FROM trial');
-    const widening = kind === 'ranges' || tuning.hashed ? 0 : (count * Math.min(8, Math.log2(1 / sample.share))) / 16;
-    const bytes =
-      ROOT_BYTES +
-      (length + widening) / sample.share +
-      (kind === 'rows' ? Math.min(22_000, (1.4 * sample.rows) / sample.share) : 0);
-    options.push({ kind, tuning, bytes, kept: share(kind === 'ranges' ? await inOtherRanges(profile) : others) });
+    const bytes = await bytesOfTrial(connection, sample, profile, KINDS[kind], tuning);
+    options.push({ kind, rule, tuning, bytes, kept: share((await rule.otherFilesKept?.(profile)) ?? others) });
   }
-  return { distinct, options };
+  return { distinct, spread: share(others), options };
 }
 
-async function inOtherRanges(profile: Profile): Promise<number> {
-  const [others = 0] = await profile(
-    `SELECT avg(others) FROM (SELECT count(t.r) AS others
-       FROM (SELECT f, r, v FROM sample WHERE v IS NOT NULL ORDER BY hash(r) ASC LIMIT 500) s LEFT JOIN trial t ON s.v BETWEEN t.v AND t.w AND t.r <> s.f
-       GROUP BY s.r, s.v)`,
+/** Compresses the entries in the table `trial`, and scales their size up to the whole lake. */
+async function bytesOfTrial(
+  connection: DuckDBConnection,
+  sample: Sample,
+  profile: Profile,
+  { entry, discovery }: Kind,
+  tuning: Tuning,
+): Promise<number> {
+  const format = 'FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0';
+  const { length } = await captureFile(connection, (path) =>
+    connection.run(`COPY trial TO ${quoteText(path)} (${format})`),
   );
-  return others;
+  // Ids in a whole segment are wider than those in the sample, by up to a byte.
+  const [count = 0] = await profile('SELECT count(*) FROM trial');
+  const widening = discovery?.growsWithIds(tuning) ? (count * Math.min(8, Math.log2(1 / sample.share))) / 16 : 0;
+  const rowSample = Math.min(MAX_ROW_SAMPLE_BYTES, (ROW_SAMPLE_BYTES_PER_ROW * sample.rows) / sample.share);
+  return ROOT_BYTES + (length + widening) / sample.share + (entry === 'row' ? rowSample : 0);
+}
+
+/** The index that a column gets if the budget allows. */
+interface Wish {
+  readonly option: Option;
+  /** The budget is spent on lower ranks first. */
+  readonly rank: number;
+  readonly why: string;
+}
+
+/** The first kind that bids for a column, or the reason why it gets none. */
+function wishFor(column: ColumnProfile, files: number): Wish | string {
+  const keeps = (share: number): string =>
+    `a value is in about ${Math.max(1, Math.round(share * files))} of ${files} files`;
+  for (const option of column.options) {
+    const bid = option.rule.bid(option.kept, column);
+    if (bid) return { option, rank: option.rule.tier + bid.rank, why: bid.why(keeps(option.kept)) };
+  }
+  return column.distinct > 0 ? `it has few values, and ${keeps(column.spread)}` : 'it has no values';
 }
 
 export interface Discovery {
@@ -85,10 +115,7 @@ export interface Discovery {
   readonly choices: Choice[];
 }
 
-/**
- * Chooses a kind or none for each field within a budget in bytes. Ranges come first where they do as well as anything,
- * being nearly free; then file-level indexes, the most selective first; then row-level ones for conjunctions.
- */
+/** Chooses a kind or none for each field, within a budget in bytes. Each kind's `discovery` says where it suits. */
 export async function discover(
   connection: DuckDBConnection,
   lake: Lake,
@@ -113,32 +140,12 @@ export async function discover(
     lake,
     eligible.map(({ target }) => target),
   );
-  const wishes: { target: Target; option: Option; rank: number; why: string }[] = [];
+  const wishes: (Wish & { target: Target })[] = [];
   for (const [number, { target, codec }] of eligible.entries()) {
     onStep(number / eligible.length);
-    const { distinct, options } = await profileColumn(connection, sample, target, codec, files);
-    const [ranges, inverted, rows] = (['ranges', 'files', 'rows'] as const).map((kind) =>
-      options.find((option) => option.kind === kind),
-    );
-    const keeps = ({ kept }: Option): string =>
-      `a value is in about ${Math.max(1, Math.round(kept * files))} of ${files} files`;
-    if (ranges && inverted && ranges.kept <= Math.min(MAX_KEPT, 2 * inverted.kept))
-      wishes.push({ target, option: ranges, rank: ranges.kept, why: `it is clustered: ${keeps(ranges)}` });
-    else if (inverted && inverted.kept <= MAX_KEPT)
-      wishes.push({
-        target,
-        option: inverted,
-        rank: 1 + inverted.kept,
-        why: `it is scattered, but ${keeps(inverted)}`,
-      });
-    else if (rows && distinct >= MIN_DISTINCT)
-      wishes.push({
-        target,
-        option: rows,
-        rank: 2 + 1 / distinct,
-        why: `${keeps(rows)}, but few rows: it narrows conjunctions`,
-      });
-    else whys.set(target, rows ? `it has few values, and ${keeps(rows)}` : 'it has no values');
+    const wish = wishFor(await profileColumn(connection, sample, target, codec, files), files);
+    if (typeof wish === 'string') whys.set(target, wish);
+    else wishes.push({ ...wish, target });
   }
 
   const chosen: Discovery['chosen'] = [];

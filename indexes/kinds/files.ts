@@ -1,5 +1,5 @@
 import { hash } from './hash.ts';
-import { type Kind, runsOf, type Tuning } from './kind.ts';
+import { type Kind, MAX_KEPT, runsOf, type Tuning } from './kind.ts';
 import { rows } from './rows.ts';
 
 const HASH_BYTES = 4;
@@ -12,6 +12,8 @@ function keyedLike({ hashed }: Tuning): Kind {
 export const files: Kind = {
   entry: 'run',
   isOrdered: false,
+  serves: ['equality', 'order'],
+  tuningKeys: ['hashed'],
   refuses: () => undefined,
   /** Long keys that seldom repeat would be most of the index, so they are hashed. */
   async tune(codec, profile) {
@@ -27,4 +29,18 @@ export const files: Kind = {
   entries: (staged, { hashed }) =>
     hashed ? `SELECT DISTINCT v, f AS r, 1 AS w FROM ${staged}` : runsOf(`SELECT v, f FROM ${staged}`),
   probe: (condition, codec, tuning) => keyedLike(tuning).probe(condition, codec, tuning),
+  spark: {
+    stagesHashes: ({ hashed }) => Boolean(hashed),
+    entries(staged, { hashed }) {
+      const pairs = `(SELECT DISTINCT v, f FROM ${staged})`;
+      if (hashed) return `SELECT v, f AS r, 1 AS w FROM ${pairs}`;
+      return `SELECT v, min(f) AS r, CAST(count(*) AS INTEGER) AS w FROM (
+        SELECT v, f, f - row_number() OVER (PARTITION BY v ORDER BY f) AS run FROM ${pairs}) GROUP BY v, run`;
+    },
+  },
+  discovery: {
+    tier: 1,
+    growsWithIds: ({ hashed }) => !hashed,
+    bid: (kept) => (kept <= MAX_KEPT ? { rank: kept, why: (keeps) => `it is scattered, but ${keeps}` } : undefined),
+  },
 };

@@ -2,15 +2,21 @@ import { HASH_CODEC, hashKeys, hashSql } from '../keys/hashing.ts';
 import type { Kind } from './kind.ts';
 import { rows } from './rows.ts';
 
+const BYTES_PER_ROW = 4.5;
+
 /** Every row by the hash of its value: equality and IN only, but as small for long keys as for short ones. */
 export const hash: Kind = {
-  ...rows,
+  entry: 'row',
   isOrdered: false,
+  serves: ['equality'],
   refuses: ({ hashable }) => (hashable ? undefined : 'equal values of this type can be spelled differently'),
   keyCodec: () => HASH_CODEC,
   stage: hashSql,
+  entries: rows.entries,
   probe(condition, codec) {
     const keys = hashKeys(condition.keys, codec);
     return keys && { keys };
   },
+  spark: { stagesHashes: () => true, entries: rows.entries },
+  estimateBytes: ({ lakeRows }) => BYTES_PER_ROW * lakeRows,
 };

@@ -3,7 +3,7 @@ import type { Codec } from '../keys/codec.ts';
 import type { Condition } from '../keys/conditions.ts';
 import type { KeySet } from '../keys/key-set.ts';
 
-/** A kind's choices for one column, made once and stored. */
+/** A kind's choices for one column, made once and stored. Each is a whole number from 0 to 64. */
 export type Tuning = Readonly<Record<string, number>>;
 
 /** Which entries to read: those with these keys that pass the test, or a combination of such reads. */
@@ -15,9 +15,58 @@ export type Probe =
 /** Gives the first row of a query over `sample(f, r, v)`: file, row and stored value, from a few of the lake's files. */
 export type Profile = (sql: string) => Promise<number[]>;
 
+/** What a clause asks of an index: `x = 1` needs equality, `x < 1` order, and `x LIKE '%abc%'` a search for an infix. */
+export type Need = 'equality' | 'order' | 'infix';
+
+/** What a sample of the lake shows about one column. */
+export interface ColumnFacts {
+  readonly distinct: number;
+  /** The share of the lake's files that hold a typical value. */
+  readonly spread: number;
+}
+
+/** A kind's case for being a column's index. */
+export interface Bid {
+  /** From 0 to 1. If the budget does not cover every column that chose this kind, the lowest ranks come first. */
+  readonly rank: number;
+  /** The reason that the user reads, built around a phrase such as "a value is in about 3 of 90 files". */
+  why(keeps: string): string;
+}
+
+/** How a kind takes part when `create` is given no columns. Its size is measured by building it on a sample. */
+export interface DiscoveryRule {
+  /** A column gets the kind of the lowest tier that bids for it, and the budget is spent on lower tiers first. */
+  readonly tier: number;
+  /** Whether its entries grow noticeably when the ids of a whole segment replace the smaller ones of a sample. */
+  growsWithIds(tuning: Tuning): boolean;
+  /**
+   * For a kind that also keeps files without the value: how many sampled files, besides a typical value's own, its
+   * lookup keeps. The profile can read the sample's entries from the table `trial`.
+   */
+  otherFilesKept?(profile: Profile): Promise<number>;
+  /** `kept` is the share of files that a lookup of a typical value keeps. No bid means that the kind does not suit. */
+  bid(kept: number, column: ColumnFacts): Bid | undefined;
+}
+
+/** What the advisor knows when it asks for the size of an index. */
+export interface SizeFacts {
+  readonly lakeRows: number;
+  /** Builds the entries on a sample, and scales their number up to the lake. */
+  countEntries(): Promise<number>;
+}
+
+/** How Spark builds the very entries that `stage` and `entries` give in DuckDB. */
+export interface SparkRecipe {
+  /** Spark can stage two things: the stored value itself, or `hashSql` of it. */
+  stagesHashes(tuning: Tuning): boolean;
+  /** `Kind.entries` in Spark SQL. */
+  entries(staged: string, tuning: Tuning): string;
+}
+
 /**
  * A kind of index. Every kind stores entries `(v, r)` or `(v, r, w)` in parts sorted by the key `v`, so building,
- * merging, checking and reading them is shared. A kind says only what its entries are, and which of them to read.
+ * merging, checking and reading them is shared. A kind says what its entries are and which of them to read, and it
+ * answers whatever else other code asks about it, so that no file outside this folder has to name one.
  */
 export interface Kind {
   /**
@@ -27,6 +76,18 @@ export interface Kind {
   readonly entry: 'row' | 'run' | 'range';
   /** Whether the entries are rows in the order of their values, so that the index can serve top-k. */
   readonly isOrdered: boolean;
+  /** The clauses that the advisor expects it to serve. For a real query, `probe` decides. */
+  readonly serves: readonly Need[];
+  /** The memory that one value takes during a build, where an integer takes 1. Without it, the type of `v` decides. */
+  readonly weight?: number;
+  /** Without it, lakeskip never chooses this kind by itself. */
+  readonly discovery?: DiscoveryRule;
+  /** The size in bytes of a kind that has no `discovery`. The advisor never proposes a kind that has neither. */
+  estimateBytes?(facts: SizeFacts): Promise<number> | number;
+  /** How Spark builds it, or the reason why Spark cannot. */
+  readonly spark: SparkRecipe | { readonly refusal: string };
+  /** Every key that `tune` may return. A stored index with a key that no kind lists is not opened. */
+  readonly tuningKeys?: readonly string[];
   /** Why this kind cannot index a type, if it cannot. */
   refuses(codec: Codec): string | undefined;
   tune?(codec: Codec, profile: Profile): Promise<Tuning>;
@@ -39,6 +100,9 @@ export interface Kind {
   /** Nothing if the condition is beyond this kind. */
   probe(condition: Condition, codec: Codec, tuning: Tuning): Promise<Probe | undefined> | Probe | undefined;
 }
+
+/** An index of files is not worth choosing if a typical lookup keeps more than this share of them. */
+export const MAX_KEPT = 0.5;
 
 /** Reads a condition's keys, and evaluates its clauses on them unless the keys already decide. */
 export function probeValues({ keys, test }: Condition): Probe {

@@ -9,6 +9,7 @@ const USEFUL_DENSITY = 0.5;
 const GRAMS_PER_ATOM = 24;
 /** A gram's key is its hash without this many bits. Close keys pack tightly, and grams that share one only add files. */
 const DROPPED_BITS = 13;
+const BYTES_PER_ENTRY = 2.5;
 
 function gramsSql(staged: string, length: number): string {
   return `SELECT DISTINCT substring(v, i, ${length}) COLLATE "binary" AS v, f FROM (
@@ -26,6 +27,10 @@ function gramKeysOf(text: string, length: number): bigint[] {
 export const substring: Kind = {
   entry: 'run',
   isOrdered: false,
+  serves: ['infix'],
+  // While it is built, a value is held as all of its grams.
+  weight: 48,
+  tuningKeys: ['gram'],
   refuses: ({ type }) => (type === 'VARCHAR' ? undefined : 'it takes VARCHAR'),
   /** The shortest grams that tell files apart. Text with a small alphabet, such as hex, needs longer ones. */
   async tune(_, profile) {
@@ -57,4 +62,6 @@ export const substring: Kind = {
       .filter((atoms) => !atoms.includes(undefined));
     return clauses.length > 0 ? { all: clauses.map((atoms) => ({ any: atoms as Probe[] })) } : undefined;
   },
+  spark: { refusal: 'a substring index folds case, which Spark does differently' },
+  estimateBytes: async ({ countEntries }) => BYTES_PER_ENTRY * (await countEntries()),
 };

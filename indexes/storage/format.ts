@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { UNIQUE_NAME } from '../../lake/stores/sealed.ts';
-import { KIND_NAMES } from '../kinds/index.ts';
+import { KIND_NAMES, TUNING_KEYS } from '../kinds/index.ts';
 
 /** docs/format.md describes these documents. A change that an older reader would misread needs a new version. */
 export const FORMAT_VERSION = 1;
@@ -45,7 +45,7 @@ const indexedColumn = z.object({
   /** As SQL spells it. It is parsed and checked again before each build, and never run as it stands. */
   column: z.string(),
   kind: z.enum(KIND_NAMES),
-  tuning: z.record(z.string().regex(/^(hashed|gram)$/), z.int().min(0).max(64)),
+  tuning: z.record(z.string().regex(new RegExp(`^(${TUNING_KEYS.join('|')})$`)), z.int().min(0).max(64)),
 });
 
 /** What the user asked for. The newest one for a source holds. */

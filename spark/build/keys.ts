@@ -1,6 +1,8 @@
 import { at, LakeskipError } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import type { IndexSpec } from '../../indexes/build/job.ts';
+import { KINDS } from '../../indexes/kinds/index.ts';
+import type { SparkRecipe } from '../../indexes/kinds/kind.ts';
 import { parseType } from '../../sql/data-type.ts';
 import { sparkName, sparkType } from '../dialect.ts';
 
@@ -21,10 +23,17 @@ export function refusal({ column }: Pick<IndexSpec, 'column'>, why: string): Lak
   return new LakeskipError('bad-input', `Spark cannot index ${column}: ${why}. Use the engine duckdb`);
 }
 
+/** How Spark builds this index. It throws if the kind is one that Spark cannot build. */
+export function recipeOf(spec: IndexSpec): SparkRecipe {
+  const { spark } = KINDS[spec.kind];
+  if ('refusal' in spark) throw refusal(spec, spark.refusal);
+  return spark;
+}
+
 /** Throws unless Spark computes exactly the keys that DuckDB does. */
 export function requirePortable(spec: IndexSpec): void {
   if (!spec.isField) throw refusal(spec, "it is an expression, and Spark's functions differ from DuckDB's");
-  if (spec.kind === 'substring') throw refusal(spec, 'a substring index folds case, which Spark does differently');
+  recipeOf(spec);
   if (!readType(spec)) throw refusal(spec, `Spark and DuckDB do not read or order the type ${spec.type} alike`);
 }
 
@@ -48,7 +57,7 @@ export function readSchema(specs: readonly IndexSpec[]): string {
 /** Spark SQL for what `stagedValue` is in DuckDB. */
 export function stagedKey(spec: IndexSpec): string {
   const field = `data.${at(spec.inputs, 0).path.map(sparkName).join('.')}`;
-  const isHashed = spec.kind === 'hash' || Boolean(spec.tuning.hashed);
+  const isHashed = recipeOf(spec).stagesHashes(spec.tuning);
   const keyOf = (sql: string): string => (isHashed ? hashKey(encode(spec, sql)) : encode(spec, sql));
   return spec.element ? `transform(${field}, element -> ${keyOf('element')})` : keyOf(field);
 }

@@ -7,8 +7,7 @@ import { SparkApplication } from '../application.ts';
 import { dataPattern, sparkPath, sparkText } from '../dialect.ts';
 import { DEFAULT_WORKERS, type SparkOptions } from '../options.ts';
 import { requireAgreement, requireOneCalendar } from './agreement.ts';
-import { entriesSql } from './entries.ts';
-import { readSchema, requirePortable, stagedKey } from './keys.ts';
+import { readSchema, recipeOf, requirePortable, stagedKey } from './keys.ts';
 import { packInSpark } from './pack.ts';
 
 /** Whatever the user's configuration says, keys depend on none of it. */
@@ -85,7 +84,7 @@ async function writeWithSpark(
       const { codec: _codec, value: _value, ...index } = spec;
       const keys = `(SELECT f, r, ${spec.element ? `explode(v${number})` : `v${number}`} AS v FROM ${staged})`;
       const packing = { stem: `${id}/${number}`, index, files: files.length, rows: sum(rows, (count) => count) };
-      return packInSpark(spark, entriesSql(spec, keys), packing, job).finally(step);
+      return packInSpark(spark, recipeOf(spec).entries(keys, spec.tuning), packing, job).finally(step);
     }),
   );
   const indexes = outcomes.map((outcome) => {

@@ -1,0 +1,98 @@
+import { sum } from '../base/collections.ts';
+import { at } from '../base/errors.ts';
+import { occupiedBins } from '../estimators/bins.ts';
+import { fileCost, lookupCost } from '../estimators/cost.ts';
+import { KINDS } from '../indexes/kinds/index.ts';
+import { isRemote } from '../lake/paths/identity.ts';
+import type { Measurements, PossibleIndex, Selectivity } from './measure.ts';
+import { type LakeWorkload, serves } from './workload.ts';
+
+/** An index that a lake has, or is supposed to have for the sake of an estimate. */
+export type HeldIndex = Pick<PossibleIndex, 'column' | 'kind' | 'floor'>;
+
+const BUILD_MS_PER_ROW = 0.000_25;
+
+/** Estimates how long one lake's part of a log takes, in milliseconds, with the planner's costs. */
+export class TimeModel {
+  readonly files: number;
+  readonly bytes: number;
+  readonly queries: number;
+  readonly #rows: number;
+  readonly #openMs: number;
+  readonly #readMs: number;
+  readonly #scans: readonly { readonly times: number; readonly demands: readonly Selectivity[] }[];
+
+  constructor({ lake, scans }: LakeWorkload, { rows, selectivities }: Measurements) {
+    this.files = lake.listing.files.length;
+    this.bytes = sum(lake.listing.files, ({ size }) => size);
+    this.queries = sum(scans, ({ times }) => times);
+    const remote = isRemote(at(lake.listing.paths, 0));
+    const { open, read } = fileCost({ format: lake.reader.format, remote }, this.bytes / this.files);
+    this.#rows = rows;
+    this.#openMs = open;
+    this.#readMs = read;
+    this.#scans = scans.map(({ times }, number) => ({
+      times,
+      demands: at(selectivities, number).toSorted((a, b) => a.rows - b.rows),
+    }));
+  }
+
+  /** The time of all the queries, if the lake had these indexes. */
+  logMs(held: readonly HeldIndex[]): number {
+    return sum(this.#scans, ({ times, demands }) => times * this.#scanMs(demands, held));
+  }
+
+  /** The time of all the queries without any index, if the same data were in this many files. */
+  compactedMs(toFiles: number): number {
+    return this.queries * (toFiles * this.#openMs + this.files * this.#readMs);
+  }
+
+  /** The time to build one index, where this many are built together and share the reading of the lake. */
+  buildMs(together: number): number {
+    return (2 * this.files * (this.#openMs + this.#readMs)) / together + this.#rows * BUILD_MS_PER_ROW;
+  }
+
+  /**
+   * The time of one scan with its lookups, taking columns to be independent. Like the planner, it looks up the most
+   * selective demands first, and stops where the total is least.
+   */
+  #scanMs(demands: readonly Selectivity[], held: readonly HeldIndex[]): number {
+    const { files } = this;
+    const fileMs = this.#openMs + this.#readMs;
+    let bestMs = files * fileMs;
+    let lookupsMs = 0;
+    // Indexes of rows intersect row by row, but never leave more files than the best of them does alone.
+    let rowShare = 1;
+    let bestAlone = 1;
+    // Indexes of files can only intersect whole files.
+    let fileShare = 1;
+    for (const demand of demands) {
+      const serving = held.filter(({ column, kind }) => column === demand.column && serves(kind, demand));
+      if (serving.length === 0) continue;
+      const kept = Math.max(demand.files, Math.min(...serving.map(({ floor }) => floor)));
+      if (serving.some(({ kind }) => KINDS[kind].entry === 'row')) {
+        lookupsMs += lookupMs(demand.rows * this.#rows);
+        rowShare *= demand.rows;
+        bestAlone = Math.min(bestAlone, kept);
+      } else {
+        lookupsMs += lookupMs(kept * files);
+        fileShare *= kept;
+      }
+      const filesByRows = Math.min(bestAlone * files, occupiedBins(rowShare * this.#rows, files));
+      bestMs = Math.min(bestMs, lookupsMs + Math.max(1, fileShare * filesByRows) * fileMs);
+    }
+    return bestMs;
+  }
+}
+
+function lookupMs(entries: number): number {
+  return lookupCost({
+    parts: 1,
+    fetches: 0,
+    fetchedBytes: 0,
+    entriesRead: entries,
+    entriesReturned: entries,
+    evaluates: false,
+    way: 'statement',
+  });
+}

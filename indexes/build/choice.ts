@@ -1,0 +1,9 @@
+import type { IndexKind } from '../kinds/index.ts';
+
+/** What discovery decided for one column, and why. */
+export interface Choice {
+  readonly column: string;
+  /** Absent for a column that was left without an index. */
+  readonly kind?: IndexKind;
+  readonly why: string;
+}

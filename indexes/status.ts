@@ -1,0 +1,37 @@
+import type { Choice } from './build/choice.ts';
+import type { IndexKind } from './kinds/index.ts';
+
+/** The state of one source's indexes. Plain data: it survives `JSON.stringify`. */
+export interface IndexStatus {
+  readonly source: string;
+  /** The folder that holds the indexes. Absent if there are none. */
+  readonly location?: string;
+  readonly totalFiles: number;
+  readonly staleFiles: number;
+  readonly dataBytes: number;
+  readonly indexBytes: number;
+  /** Superseded or abandoned files, which `vacuum` removes. */
+  readonly garbageBytes: number;
+  readonly rows: number;
+  readonly segments: number;
+  readonly columns: readonly ColumnStatus[];
+  /** Present when rare values are materialized. */
+  readonly materialized?: { readonly values: number; readonly rows: number; readonly bytes: number };
+  /** Damaged or unreadable index files, and columns that were left out. */
+  readonly warnings: readonly string[];
+  /** The commands worth running now, if any. */
+  readonly advice: readonly string[];
+  /** What `create` chose and why, when it was given no columns. */
+  readonly choices?: readonly Choice[];
+}
+
+export interface ColumnStatus {
+  readonly column: string;
+  readonly kind: IndexKind;
+  readonly bytes: number;
+}
+
+export function emptyStatus(source: string, warning: string): IndexStatus {
+  const nothing = { totalFiles: 0, staleFiles: 0, dataBytes: 0, indexBytes: 0, garbageBytes: 0, rows: 0, segments: 0 };
+  return { source, ...nothing, columns: [], warnings: [warning], advice: [] };
+}

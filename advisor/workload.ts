@@ -6,7 +6,7 @@ import { inspectStatement } from '../connector/tight.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { type IndexKind, KINDS } from '../indexes/kinds/index.ts';
 import type { Need } from '../indexes/kinds/kind.ts';
-import type { Lake } from '../indexes/lookup/lake.ts';
+import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import type { OpenIndex } from '../indexes/lookup/open-indexes.ts';
 import type { Expr, Field } from '../sql/ast.ts';
 import { readsClock } from '../sql/clock.ts';
@@ -33,7 +33,7 @@ export interface Scan {
 
 export interface LakeWorkload {
   readonly source: string;
-  readonly lake: Lake;
+  readonly lake: IndexedLake;
   readonly indexes: readonly OpenIndex[];
   readonly scans: Scan[];
   /** The fingerprints of all fields that any filter reads. */

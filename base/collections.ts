@@ -53,3 +53,8 @@ export function toRuns(ascending: Iterable<number>): [number, number][] {
   }
   return runs;
 }
+
+/** The distinct numbers, from the least up. */
+export function ascending(numbers: Iterable<number>): number[] {
+  return [...new Set(numbers)].sort((a, b) => a - b);
+}

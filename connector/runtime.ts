@@ -7,7 +7,7 @@ import type { Services } from '../indexes/build/job.ts';
 import { CoverageCache } from '../indexes/cache/coverage-cache.ts';
 import type { LookupCaches } from '../indexes/lookup/context.ts';
 import { HotParts } from '../indexes/lookup/hot-parts.ts';
-import type { Lake } from '../indexes/lookup/lake.ts';
+import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { Blobs } from '../indexes/storage/blobs.ts';
 import { Catalogs } from '../indexes/storage/catalog.ts';
 import { Lister } from '../lake/listing/lister.ts';
@@ -28,7 +28,7 @@ export interface Runtime extends Services, LookupCaches {
   readonly views: ArrayViews;
   readonly cache: CoverageCache | undefined;
   /** These go when their listing does. */
-  readonly lakes: WeakMap<Listing, Lru<string, Lake>>;
+  readonly lakes: WeakMap<Listing, Lru<string, IndexedLake>>;
   readonly feedback: Lru<string, Feedback>;
   /** One for each call of `db.indexes` that is pending. Closing the instance aborts them. */
   readonly upkeep: Set<AbortController>;
@@ -74,7 +74,7 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
   };
 }
 
-export function feedbackFor({ feedback }: Runtime, { groups }: Lake): Feedback {
+export function feedbackFor({ feedback }: Runtime, { groups }: IndexedLake): Feedback {
   const key = groups[0]?.segment?.home.folder ?? '';
   return feedback.get(key) ?? feedback.set(key, new Feedback());
 }

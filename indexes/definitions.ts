@@ -14,7 +14,7 @@ import { optionsSql } from '../sql/reader.ts';
 import type { Job, Services } from './build/job.ts';
 import { resolveTarget, type Target } from './build/targets.ts';
 import { sameSource } from './build/update.ts';
-import { type Lake, openLake } from './lookup/lake.ts';
+import { type IndexedLake, openIndexedLake } from './lookup/indexed-lake.ts';
 import type { Catalog, Segment } from './storage/catalog.ts';
 import type { Definition } from './storage/format.ts';
 import { type Home, homeAt, homeFor } from './storage/home.ts';
@@ -99,7 +99,7 @@ function readerCall({ format, patterns, options }: Definition['source'], { base 
 }
 
 export interface Opened {
-  readonly lake: Lake;
+  readonly lake: IndexedLake;
   readonly settings: Settings;
   readonly startedAs: string;
   resolve(column: string): Promise<Target>;
@@ -123,12 +123,17 @@ export async function openSource(
         { cause },
       );
     };
-  const { listing } = await lister.list(source.patterns, true).catch(fail('list'));
+  const relist = lister.relister(source.patterns);
+  const listing = await relist().catch(fail('list'));
   if (listing.files.length === 0) return undefined;
   const settings = await engine.borrow(readSettings);
-  const lake = await openLake(listing, source.reader, segments, { engine, settings, lease: { signal } }).catch(
-    fail('read'),
-  );
+  const lake = await openIndexedLake(listing, source.reader, segments, {
+    engine,
+    settings,
+    lease: { signal },
+    relist,
+    mayReadAll: true,
+  }).catch(fail('read'));
   const context = {
     parser,
     functions: () => engine.borrow(loadFunctions),

@@ -1,7 +1,6 @@
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { giveWay, isTurnOver } from '../base/turns.ts';
-import type { Reader } from '../sql/reader.ts';
 import { clockResolution, type LakeFile, type Listing, unsettledFor } from './listing/listing.ts';
 import { isUnchanged } from './listing/recheck.ts';
 import { isRemote, sameIdentity } from './paths/identity.ts';
@@ -38,12 +37,6 @@ export function byKeys(listing: Listing): Listing {
   if (listing.files.every(({ path, key }) => path === key)) return listing;
   const files = listing.files.map((file) => ({ ...file, path: file.key }));
   return { ...listing, files, paths: files.map(({ path }) => path) };
-}
-
-/** The reader without its columns from paths, which a key may spell differently from the user's glob. */
-export function withoutLayout(reader: Reader): Reader {
-  const { union_by_name: united } = reader.layout;
-  return { ...reader, layout: { hive_partitioning: 'false', ...(united ? { union_by_name: united } : {}) } };
 }
 
 /** Those that are no longer as they were listed. */

@@ -6,13 +6,13 @@ import { SandboxError } from '../duckdb/sandbox.ts';
 import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../duckdb/settings.ts';
 import { expandFolders, parsePatterns, WILDCARD } from '../lake/paths/pattern.ts';
 import { allowsFolder, requireReach } from '../lake/paths/reach.ts';
+import { spellsOutColumns } from '../lake/reading/ways.ts';
 import type { Column } from '../sql/ast.ts';
 import { bindStatement } from '../sql/bind.ts';
 import type { Catalog, CatalogEntry } from '../sql/catalog.ts';
 import { type BoundStatement, mentions, type Site } from '../sql/document.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
-import { samplesAll } from '../sql/reader.ts';
 import type { Use } from '../sql/use.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
 import { type FoundScan, type OpenScan, openScan } from './open-scan.ts';
@@ -67,7 +67,7 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
     await refusing(site, refusals, request, async () => {
       if (site.refusal) throw new Refusal(site.refusal.code, site.refusal.detail);
       // The names of fields in `columns` would be folded too, and no longer match the keys.
-      if (catalog.foldsNames && samplesAll(site.reader))
+      if (catalog.foldsNames && spellsOutColumns(site.reader))
         throw new Refusal('parser-setting', 'preserve_identifier_case');
       const { globs, isList } = await globsOf(site, constantOf, functions, snapshot, request);
       await requireSameStore(globs, snapshot, request);

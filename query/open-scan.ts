@@ -1,15 +1,14 @@
 import { Lru } from '../base/lru.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import type { Snapshot } from '../connector/snapshot.ts';
-import { type Lake, openLake } from '../indexes/lookup/lake.ts';
+import { type IndexedLake, openIndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { type OpenIndexes, openIndexes } from '../indexes/lookup/open-indexes.ts';
 import type { Catalog, Segment } from '../indexes/storage/catalog.ts';
 import type { Listed } from '../lake/listing/lister.ts';
-import type { Listing } from '../lake/listing/listing.ts';
 import { canStandInList, type Pattern } from '../lake/paths/pattern.ts';
-import { digestOf, engineOf, readingOf } from '../lake/reading/scans.ts';
+import { engineOf } from '../lake/reading/facts.ts';
+import { readingOf } from '../lake/reading/ways.ts';
 import type { Site } from '../sql/document.ts';
-import { samplesAll } from '../sql/reader.ts';
 import type { Request } from './request.ts';
 
 /** A scan whose paths are known. */
@@ -22,7 +21,7 @@ export interface FoundScan {
 
 /** A scan whose files and columns are known. */
 export interface OpenScan extends FoundScan {
-  readonly lake: Lake;
+  readonly lake: IndexedLake;
   readonly indexes: OpenIndexes;
   readonly confirm: Listed['confirm'];
   readonly warnings: Reason[];
@@ -44,7 +43,7 @@ export async function openScan(
     catalogs.flatMap((catalog) => catalog.segments),
     text,
   );
-  const lakes = runtime.lakes.get(listing) ?? new Lru<string, Lake>(LAKES_PER_LISTING);
+  const lakes = runtime.lakes.get(listing) ?? new Lru<string, IndexedLake>(LAKES_PER_LISTING);
   runtime.lakes.set(listing, lakes);
   const key = JSON.stringify([
     site.reader,
@@ -63,11 +62,17 @@ export async function openScan(
   if (!lake) {
     if (!listing.paths.every((path) => canStandInList(path)))
       throw new Refusal('unsupported-source', 'a path has a backslash');
-    if (samplesAll(site.reader)) requireSameFiles(listing, ofReading, otherOptions);
-    lake = await openLake(listing, site.reader, segments, {
+    const relist = runtime.lister.relister(patterns);
+    const context = {
       engine: runtime.engine,
       settings,
       lease: { settings: mirror, signal },
+      relist,
+      mayReadAll: false,
+    };
+    lake = await openIndexedLake(listing, site.reader, segments, context).catch((error: unknown) => {
+      const lacksIndex = error instanceof Refusal && error.reason.code === 'no-index';
+      throw lacksIndex && otherOptions ? new Refusal(otherOptions.code, otherOptions.detail) : error;
     });
     if (lake.settled) lakes.set(key, lake);
   }
@@ -78,14 +83,6 @@ export async function openScan(
   const warnings = catalogs.flatMap(({ problems }) => problems.map((problem) => problem.reason));
   if (otherOptions) warnings.push(otherOptions);
   return { ...found, lake, indexes, confirm, warnings };
-}
-
-/** Where DuckDB samples every file, learning the columns of other files than the indexed ones costs as much as the scan. */
-function requireSameFiles({ files }: Listing, segments: readonly Segment[], otherOptions: Reason | undefined): void {
-  const digest = digestOf(files);
-  if (segments.some(({ sample }) => sample?.digest === digest)) return;
-  if (segments.length === 0) throw new Refusal(otherOptions?.code ?? 'no-index', otherOptions?.detail);
-  throw new Refusal('stale-index', 'DuckDB samples all these JSON files, so an index holds only for exactly its own');
 }
 
 /** One segment answers for each file. Where sources overlap, those that index what the statement names come first. */

@@ -1,16 +1,14 @@
 import { toRuns } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
-import { pathList, quoteName, quotePath } from '../base/quote.ts';
+import { quoteName, quotePath } from '../base/quote.ts';
 import type { ScanReport } from '../base/report.ts';
 import { scanCost } from '../estimators/forecast.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
 import { COPY_FILE } from '../indexes/lookup/copies.ts';
-import { fileListFor } from '../indexes/lookup/file-list.ts';
-import type { Lake } from '../indexes/lookup/lake.ts';
+import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { unlessDamaged } from '../indexes/lookup/open-indexes.ts';
-import { mistakesNullFields } from '../lake/reading/scans.ts';
+import { mistakesNullFields } from '../lake/reading/statistics.ts';
 import { type Coverage, filesOf, forEachFile } from '../planner/coverage.ts';
-import { readerSql, samplesAll, unitesSchemas } from '../sql/reader.ts';
 
 /** A query that gives a scan's columns and, in the scan's order, at least the covered rows. */
 export interface Pieces {
@@ -36,17 +34,13 @@ const MAX_PIECES = 64;
 const MAX_LISTED_ROWS = 512;
 
 /** Pieces tell files apart by `file_index`, and find rows by `file_row_number`; a real column would hide those. */
-export function allowsPieces({ reader, columns }: Lake): boolean {
-  return (
-    !unitesSchemas(reader) &&
-    !samplesAll(reader) &&
-    !columns.some(({ name }) => /^(file_index|file_row_number)$/i.test(name))
-  );
+export function allowsPieces({ reading, columns }: IndexedLake): boolean {
+  return reading.isSeparable && !columns.some(({ name }) => /^(file_index|file_row_number)$/i.test(name));
 }
 
 /** Nothing if whole files are as good: no copy serves, and no file has row groups to spare. */
 export async function piecesFor(
-  lake: Lake,
+  lake: IndexedLake,
   coverage: Coverage,
   wanted: readonly number[],
   context: LookupContext,
@@ -65,7 +59,7 @@ export async function piecesFor(
     else if (pieces.push({ positions: [position], copy, rows }) > MAX_PIECES) return undefined;
   }
   const needsFileIndex = ({ positions }: Piece): boolean =>
-    fileListFor(lake, positions).positions.length > positions.length;
+    lake.restrict(positions).positions.length > positions.length;
   if (pieces.length === 0 || (pieces.length > 1 && !mayUnite)) return undefined;
   // A filter on a column from the path makes DuckDB drop files from the list, and number the rest anew.
   if ((lake.derived.size > 0 || !mayIndexFiles) && pieces.some(needsFileIndex)) return undefined;
@@ -81,7 +75,7 @@ export async function piecesFor(
 }
 
 async function copyPath(
-  lake: Lake,
+  lake: IndexedLake,
   coverage: Coverage,
   index: number,
   context: LookupContext,
@@ -96,7 +90,7 @@ async function copyPath(
 }
 
 /** By position, a filter on `file_row_number` for each file in which it is likely to skip most row groups. */
-function rowFiltersOf({ groups }: Lake, coverage: Coverage): Map<number, string> {
+function rowFiltersOf({ groups }: IndexedLake, coverage: Coverage): Map<number, string> {
   const filters = new Map<number, string>();
   for (const [index, group] of groups.entries()) {
     const files = group.segment?.physicalRows && group.rowGroups > group.files ? group.segment.files : undefined;
@@ -119,7 +113,7 @@ function rowFiltersOf({ groups }: Lake, coverage: Coverage): Map<number, string>
   return filters;
 }
 
-function readCopy({ fileOf, physical }: Lake, { positions }: Piece, path: string): string {
+function readCopy({ fileOf, physical }: IndexedLake, { positions }: Piece, path: string): string {
   const runs = toRuns(positions.map((position) => at(fileOf, position)));
   const files = runs.map(([first, count]) => `${COPY_FILE} BETWEEN ${first} AND ${first + count - 1}`);
   const listed =
@@ -132,18 +126,15 @@ function readCopy({ fileOf, physical }: Lake, { positions }: Piece, path: string
   return mistakesNullFields(physical) ? `(${select} OFFSET 0)` : select;
 }
 
-function readFiles(lake: Lake, { positions: wanted, rows }: Piece, opened: Set<number>): string {
-  const { positions, options } = fileListFor(lake, wanted);
+function readFiles(lake: IndexedLake, { positions: wanted, rows }: Piece, opened: Set<number>): string {
+  const list = lake.restrict(wanted);
+  const { positions } = list;
   for (const position of positions) opened.add(position);
   const indices = positions.flatMap((position, index) => (wanted.includes(position) ? [index] : []));
   const filters = [positions.length > wanted.length ? `file_index IN (${indices.join(', ')})` : undefined, rows].filter(
     Boolean,
   );
-  const scan = readerSql(lake.reader, pathList(positions.map((position) => at(lake.listing.paths, position))), {
-    ...lake.reader.layout,
-    ...options,
-    // Under a LIMIT, DuckDB 2.0 fails on a filter on the virtual column of this name.
-    ...(rows ? { file_row_number: 'true' } : {}),
-  });
+  // The virtual column of this name would fail where columns are fetched late (`LATE_FETCH_WORDS`).
+  const scan = lake.scanSql(list, rows ? { file_row_number: 'true' } : {});
   return `SELECT *${rows ? ' EXCLUDE (file_row_number)' : ''} FROM ${scan}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''}`;
 }

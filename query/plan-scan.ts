@@ -7,8 +7,8 @@ import type { FileRun, ScanReport } from '../base/report.ts';
 import { hasBinaryStrings } from '../duckdb/settings.ts';
 import { ConstantPlacer } from '../indexes/keys/constants.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
-import { coveredPositions, fileListFor } from '../indexes/lookup/file-list.ts';
-import type { Lake } from '../indexes/lookup/lake.ts';
+import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
+import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
 import { unite } from '../planner/coverage.ts';
 import { mentions, mindsOrder, namesStruct, type Site } from '../sql/document.ts';
 import { hasParameter, type Replacement } from '../sql/splice.ts';
@@ -44,7 +44,7 @@ export function unlistedScan({ source }: Site, why: Reason, warnings: readonly R
   };
 }
 
-const staleRunsOf = new WeakMap<Lake, readonly FileRun[]>();
+const staleRunsOf = new WeakMap<IndexedLake, readonly FileRun[]>();
 
 /** The report of a scan that keeps every file. It takes no time for each file. */
 export function wholeScan({ site, lake, warnings }: OpenScan, why: Reason): ScanReport {
@@ -70,7 +70,6 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
   const lease = { settings: snapshot.mirror, signal: request.signal };
   const lookups: LookupContext = {
     ...{ engine, blobs, hotParts, roots, copiedValues, lease, settings: snapshot.settings },
-    relist: async () => (await request.runtime.lister.list(scan.patterns, true)).listing,
     binaryStrings: hasBinaryStrings(snapshot.settings),
     placer: new ConstantPlacer((sql, parameters) => engine.rows(sql, parameters, { settings: snapshot.mirror })),
     exhaustive: options.strategy === 'tightest',
@@ -108,10 +107,12 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
         ? await piecesFor(lake, coverage, wanted, lookups, leewayOf(lake, context))
         : undefined;
     // If a guard fails, the original paths are read with these options, and must then be sampled as usual.
-    const sampled = guards.length > 0 ? { ...lake, firstSuffices: false } : lake;
     const { positions, options: added } = pieces
       ? { ...pieces, options: {} }
-      : fileListFor(sampled, wanted, namesStruct(statement, catalog, lake.columns));
+      : lake.restrict(wanted, {
+          readsStructs: namesStruct(statement, catalog, lake.columns),
+          mayReadAll: guards.length > 0,
+        });
     const total = lake.listing.files.length;
     const isSlight = !lookups.exhaustive && total > MANY_FILES && total - positions.length < MIN_SKIPPED_SHARE * total;
     if (!pieces && (new Set(positions).size === total || isSlight))
@@ -144,7 +145,7 @@ export function planScan(scan: OpenScan, context: JoinContext & { startChecks():
   });
 }
 
-function leewayOf({ reader }: Lake, { snapshot, statement, catalog }: JoinContext): Leeway {
+function leewayOf({ reader }: IndexedLake, { snapshot, statement, catalog }: JoinContext): Leeway {
   return {
     // One thread feeds a scan's rows to an aggregate or a sort in order, but not the branches of a UNION ALL.
     mayUnite: snapshot.settings.threads !== '1' || !mindsOrder(statement, catalog),

@@ -6,7 +6,7 @@ import type { Bound } from '../duckdb/engine.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { STATEMENT_COST } from '../estimators/cost.ts';
 import { onSubject } from '../indexes/keys/conditions.ts';
-import { coveredPositions } from '../indexes/lookup/file-list.ts';
+import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
 import { partitionKeyOf } from '../indexes/lookup/partitions.ts';
 import { offerPlans } from '../indexes/lookup/plans.ts';
 import type { Coverage } from '../planner/coverage.ts';

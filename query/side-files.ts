@@ -1,7 +1,6 @@
 import { Refusal } from '../base/reasons.ts';
 import type { Snapshot } from '../connector/snapshot.ts';
 import type { Bound } from '../duckdb/engine.ts';
-import type { Listing } from '../lake/listing/listing.ts';
 import { readOnTheSide } from '../lake/side-read.ts';
 import { findScans } from './analyse.ts';
 import type { Request } from './request.ts';
@@ -25,7 +24,7 @@ export async function readJoinSide<T>(
   const patterns = scans.flatMap((scan) => scan.patterns);
   if (patterns.length === 0) return work();
 
-  const relist = async (): Promise<Listing> => (await lister.list(patterns, true)).listing;
+  const relist = lister.relister(patterns);
   const { complete, files } = await relist();
   if (!complete || files.some(({ size }) => size < 0))
     throw new Refusal('join-side-unsupported', 'it reads something other than regular files');

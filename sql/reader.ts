@@ -135,17 +135,6 @@ function bareWordsAsText(expr: Expr): Expr {
     : { ...expr, args: expr.args.map(bareWordsAsText) };
 }
 
-/** Whether DuckDB finds each file's columns apart, and then merges them. */
-export function unitesSchemas({ format, layout }: Reader): boolean {
-  return format !== 'json' && layout.union_by_name === 'true';
-}
-
-/** Whether every file has a say in one set of columns, which is what `union_by_name` means for JSON. */
-export function samplesAll({ format, decoding, layout }: Reader): boolean {
-  const isAsked = layout.union_by_name === 'true' || /^\(?-1\)?$/.test(decoding.maximum_sample_files ?? '');
-  return format === 'json' && isAsked;
-}
-
 export function optionsSql(options: Readonly<Record<string, string>>): string {
   return Object.entries(options)
     .map(([name, value]) => `, ${/^[a-z]+_[a-z_]+$/.test(name) ? name : quoteName(name)} = ${value}`)

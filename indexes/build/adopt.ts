@@ -1,7 +1,7 @@
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import { type Identity, sameIdentity } from '../../lake/paths/identity.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
-import { digestOf, sampleSize } from '../../lake/reading/scans.ts';
+import { digestOf } from '../../lake/reading/facts.ts';
 import { settle } from '../../lake/side-read.ts';
 import { identityOf, positionsOf } from '../lookup/assignment.ts';
 import type { Segment } from '../storage/catalog.ts';
@@ -22,7 +22,7 @@ export async function adoptFiles(
   patterns: readonly Pattern[],
   job: Job,
 ): Promise<boolean> {
-  const { listing, reader } = job.lake;
+  const { listing, reading } = job.lake;
   const stale = new Set(job.lake.stale);
   const candidates = segments.flatMap((segment) =>
     segment.files.checksum.flatMap((checksum, number): Candidate[] => {
@@ -52,7 +52,7 @@ export async function adoptFiles(
   const former = new Map<LakeFile, Identity>(
     same.map(({ segment, number, file }) => [file, identityOf(segment.files, number)]),
   );
-  const sample = listing.files.slice(0, sampleSize(reader));
+  const sample = listing.files.slice(0, reading.sampleSize);
   const formerSample = digestOf(sample.map((file) => ({ ...file, ...former.get(file) })));
   for (const segment of new Set(same.map((candidate) => candidate.segment))) {
     const files = structuredClone(segment.files);

@@ -6,7 +6,7 @@ import { type Codec, codecFor } from '../keys/codec.ts';
 import type { IndexKind } from '../kinds/index.ts';
 import { KIND_NAMES, KINDS } from '../kinds/index.ts';
 import type { ColumnFacts, DiscoveryRule, Kind, Profile, Tuning } from '../kinds/kind.ts';
-import type { Lake } from '../lookup/lake.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import type { Choice } from './choice.ts';
 import { type Sample, takeSample } from './profile.ts';
 import { fieldTarget, leafFields, type Target } from './targets.ts';
@@ -118,7 +118,7 @@ export interface Discovery {
 /** Chooses a kind or none for each field, within a budget in bytes. Each kind's `discovery` says where it suits. */
 export async function discover(
   connection: DuckDBConnection,
-  lake: Lake,
+  lake: IndexedLake,
   budget: number,
   onStep: (share: number) => void,
 ): Promise<Discovery> {

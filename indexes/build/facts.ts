@@ -8,15 +8,9 @@ import { rowsOf } from '../../duckdb/engine.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import { dialectOf } from '../../lake/reading/dialect.ts';
-import {
-  describe,
-  digestOf,
-  firstFileOnly,
-  physicalScan,
-  sampleSize,
-  typesEachFile,
-} from '../../lake/reading/scans.ts';
-import type { Lake } from '../lookup/lake.ts';
+import { digestOf } from '../../lake/reading/facts.ts';
+import { describe, physicalScan } from '../../lake/reading/scans.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import type { Descriptor } from '../storage/format.ts';
 import type { Job } from './job.ts';
 import { numberedScan } from './scan.ts';
@@ -59,22 +53,26 @@ async function hashFile(path: string, buffer: Buffer): Promise<string> {
 
 export async function sampleFacts(
   connection: DuckDBConnection,
-  { reader, listing, physical }: Lake,
+  { reader, reading, listing, physical }: IndexedLake,
 ): Promise<Descriptor['sample']> {
-  if (typesEachFile(reader)) return undefined;
+  if (reading.sampleSize === 0) return undefined;
   const { text, fixesDates } = await dialectOf(connection, reader, at(listing.files, 0), physical);
-  return { digest: digestOf(listing.files.slice(0, sampleSize(reader))), dialect: text, fixesDates };
+  return { digest: digestOf(listing.files.slice(0, reading.sampleSize)), dialect: text, fixesDates };
 }
 
 /**
  * For each CSV or JSON file, 1 if all its rows come out the same when only the lake's first file is sampled. A query
  * that keeps only such files needs one file for the schema, and not the whole sample.
  */
-export async function readAlike(connection: DuckDBConnection, lake: Lake, paths: readonly string[]): Promise<number[]> {
+export async function readAlike(
+  connection: DuckDBConnection,
+  lake: IndexedLake,
+  paths: readonly string[],
+): Promise<number[]> {
   const { reader, listing, physical } = lake;
   const none = paths.map(() => 0);
-  const option = firstFileOnly(reader);
-  if (typesEachFile(reader) || !option) return none;
+  const option = lake.reading.firstFileOnly;
+  if (!option) return none;
   const digests = async (alone?: Record<string, string>): Promise<Map<number, string>> => {
     const { from, file } = numberedScan(lake, paths, physical, alone);
     const rows = await rowsOf(connection, `SELECT ${file}, count(*), sum(hash(*COLUMNS(*))) ${from} GROUP BY 1`);

@@ -3,21 +3,21 @@ import { at, LakeskipError } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
 import { blamedPath, causeOf } from '../../duckdb/failures.ts';
-import { describe, physicalScan, typesEachFile } from '../../lake/reading/scans.ts';
+import { SOUND_STATISTICS } from '../../lake/reading/facts.ts';
+import { describe, physicalScan } from '../../lake/reading/scans.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
-import type { Lake } from '../lookup/lake.ts';
-import { SOUND_STATISTICS } from '../storage/format.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import type { InspectedFile } from './job.ts';
 
 /** Learns each file's columns, and for Parquet its rows, without reading its data. */
 export async function inspectFiles(
   connection: DuckDBConnection,
-  lake: Lake,
+  lake: IndexedLake,
   positions: readonly number[],
 ): Promise<InspectedFile[]> {
   const { reader, listing } = lake;
   const located = positions.map((position) => ({ position, file: at(listing.files, position), rowGroups: 1 }));
-  if (!typesEachFile(reader)) {
+  if (lake.reading.sampleSize > 0) {
     const schema = { columns: lake.physical, variant: '' };
     return located.map((entry) => ({ ...entry, schema }));
   }
@@ -49,7 +49,7 @@ const ORDERS_RIGHTLY = /^(parquet-cpp-arrow|parquet-mr version 1\.[1-9]\d|parque
 
 async function parquetSchema(
   connection: DuckDBConnection,
-  { reader }: Lake,
+  { reader }: IndexedLake,
   path: string,
   writer: string,
 ): Promise<InspectedFile['schema']> {
@@ -81,7 +81,7 @@ async function readFooters(
 /** A column with no value is described as VARCHAR, but unites with other types as if it had none. */
 async function ownTextSchema(
   connection: DuckDBConnection,
-  { reader }: Lake,
+  { reader }: IndexedLake,
   path: string,
 ): Promise<{ columns: ColumnText[]; variant: string }> {
   const scan = physicalScan(reader, [path]);

@@ -6,7 +6,7 @@ import type { Stores } from '../../lake/stores/stores.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import type { Parser } from '../../sql/parser.ts';
 import type { Codec } from '../keys/codec.ts';
-import type { Lake } from '../lookup/lake.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import type { Blobs } from '../storage/blobs.ts';
 import type { Catalogs } from '../storage/catalog.ts';
 import type { Definition, IndexedColumn, StoredIndex } from '../storage/format.ts';
@@ -28,7 +28,7 @@ export interface Services {
 export interface Job extends Services {
   readonly home: Home;
   readonly definition: Definition;
-  readonly lake: Lake;
+  readonly lake: IndexedLake;
   readonly columns: readonly (IndexedColumn & { readonly target: Target })[];
   readonly settings: Settings;
   readonly signal: AbortSignal | undefined;

@@ -2,11 +2,10 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
-import { typesEachFile } from '../../lake/reading/scans.ts';
 import { toSql } from '../../sql/print.ts';
 import type { Codec } from '../keys/codec.ts';
 import type { Profile } from '../kinds/kind.ts';
-import type { Lake } from '../lookup/lake.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { blameFile } from './inspect.ts';
 import { numberedScan } from './scan.ts';
 import type { Target } from './targets.ts';
@@ -27,7 +26,7 @@ export interface Sample {
 
 export async function takeSample(
   connection: DuckDBConnection,
-  lake: Lake,
+  lake: IndexedLake,
   targets: readonly Target[],
 ): Promise<Sample> {
   const { files } = lake.listing;
@@ -38,9 +37,10 @@ export async function takeSample(
     Math.max(4, Math.floor((SAMPLED_BYTES * files.length) / Math.max(1, bytes))),
   );
   const picked = Array.from({ length: count }, (_, index) => at(files, Math.floor((index * files.length) / count)));
-  const schemaPaths = typesEachFile(lake.reader)
-    ? lake.schemaFiles.slice(0, SAMPLED_FILES).map((position) => at(lake.listing.paths, position))
-    : [];
+  const schemaPaths =
+    lake.reading.sampleSize === 0
+      ? lake.reading.schemaFiles.slice(0, SAMPLED_FILES).map((position) => at(lake.listing.paths, position))
+      : [];
   const paths = [...new Set([...schemaPaths, ...picked.map(({ path }) => path)])];
   const values = targets.map(({ expr }, number) => `, ${toSql(expr)} AS v${number}`).join('');
   const load = (some: readonly string[]): Promise<unknown> => {

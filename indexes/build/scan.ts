@@ -1,9 +1,8 @@
 import { at } from '../../base/errors.ts';
 import { quoteText } from '../../base/quote.ts';
-import { namedColumns, physicalScan, sampleSize, typesEachFile } from '../../lake/reading/scans.ts';
+import { physicalScan } from '../../lake/reading/scans.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
-import { samplesAll } from '../../sql/reader.ts';
-import type { Lake } from '../lookup/lake.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 
 export interface NumberedScan {
   /** A FROM clause, with a WHERE. */
@@ -16,19 +15,18 @@ export interface NumberedScan {
 
 /** Reads some files as a query on the whole lake would. `alone` reads them with the first file as the only sample. */
 export function numberedScan(
-  lake: Lake,
+  lake: IndexedLake,
   paths: readonly string[],
   columns: readonly ColumnText[],
   alone?: Record<string, string>,
 ): NumberedScan {
-  const { reader, listing } = lake;
-  const sample =
-    typesEachFile(reader) || samplesAll(reader) ? [] : listing.paths.slice(0, alone ? 1 : sampleSize(reader));
+  const { reader, reading, listing } = lake;
+  const sample = listing.paths.slice(0, alone ? 1 : reading.leadingFiles);
   // A file of the sample is read in its own place, as the lake's scan reads it.
   const list = [...sample, ...paths.filter((path) => !sample.includes(path))];
   const hides = (name: string): boolean => columns.some(([other]) => other.toLowerCase() === name);
   const options = {
-    ...namedColumns(reader, lake.physical),
+    ...reading.options,
     ...alone,
     ...(hides('file_index') ? { filename: "'__lakeskip_path'" } : {}),
   };

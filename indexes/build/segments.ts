@@ -1,8 +1,9 @@
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
-import type { LakeFile, Listing } from '../../lake/listing/listing.ts';
+import type { LakeFile } from '../../lake/listing/listing.ts';
 import { type Pattern, relativeTo } from '../../lake/paths/pattern.ts';
-import { engineOf, readingOf, sampleSize, typesEachFile } from '../../lake/reading/scans.ts';
+import { engineOf } from '../../lake/reading/facts.ts';
+import { readingOf } from '../../lake/reading/ways.ts';
 import { changedFiles, settle } from '../../lake/side-read.ts';
 import { uniqueName } from '../../lake/stores/sealed.ts';
 import { type Descriptor, MAX_SEGMENT_ROWS } from '../storage/format.ts';
@@ -117,9 +118,8 @@ export async function unchanged<T extends { readonly file: LakeFile }>(
   patterns: readonly Pattern[],
   { lake, lister }: Job,
 ): Promise<T[]> {
-  const sample = typesEachFile(lake.reader) ? [] : lake.listing.files.slice(0, sampleSize(lake.reader));
-  const relist = async (): Promise<Listing> => (await lister.list(patterns, true)).listing;
-  const changed = await changedFiles([...sample, ...items.map(({ file }) => file)], relist);
+  const sample = lake.listing.files.slice(0, lake.reading.sampleSize);
+  const changed = await changedFiles([...sample, ...items.map(({ file }) => file)], lister.relister(patterns));
   return sample.some((file) => changed.has(file)) ? [] : items.filter(({ file }) => !changed.has(file));
 }
 

@@ -13,7 +13,7 @@ import { contains, fieldsOf, forEachPart, raw, rewrite } from '../../sql/expr.ts
 import type { Parser } from '../../sql/parser.ts';
 import { displayField, fingerprint, toSql } from '../../sql/print.ts';
 import { member, outputsOf, resolveColumn, type Scope } from '../../sql/scope.ts';
-import type { Lake } from '../lookup/lake.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { VERSION_SETTING } from '../storage/validity.ts';
 
 /** A column, struct field or expression to index, as it resolves against a lake's columns. */
@@ -49,7 +49,7 @@ export function leafFields(columns: readonly Column[], parent: readonly string[]
 /** The text is only parsed. What later runs is printed from the tree, and calls nothing but pure built-in functions. */
 export async function resolveTarget(
   text: string,
-  { columns }: Pick<Lake, 'columns'>,
+  { columns }: Pick<IndexedLake, 'columns'>,
   context: TargetContext,
 ): Promise<Target> {
   const scope: Scope = { tables: [{ alias: '', outputs: outputsOf(0, columns) }], using: new Map() };

@@ -2,9 +2,10 @@ import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
-import { withoutLayout } from '../../lake/side-read.ts';
+import { isSameEngine, schemasCompare } from '../../lake/reading/facts.ts';
+import { withoutLayout } from '../../lake/reading/layout.ts';
 import { holdsValues, positionsOf } from '../lookup/assignment.ts';
-import { type Lake, openLake } from '../lookup/lake.ts';
+import { type IndexedLake, openIndexedLake } from '../lookup/indexed-lake.ts';
 import { documentPath, type Segment } from '../storage/catalog.ts';
 import {
   blobsOf,
@@ -15,7 +16,7 @@ import {
   type IndexedColumn,
 } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
-import { copyEngineOf, isCopyCurrent, isIndexCurrent, isSameEngine, schemasCompare } from '../storage/validity.ts';
+import { copyEngineOf, isCopyCurrent, isIndexCurrent } from '../storage/validity.ts';
 import { adoptFiles } from './adopt.ts';
 import { hasLakeTypes, lakeTypesOf } from './batches.ts';
 import type { Job } from './job.ts';
@@ -97,7 +98,7 @@ export async function updateSegments(
 }
 
 /** The segments that may be rewritten. A successor would lose what a later release added to one. */
-function groupsOf({ groups }: Lake): SegmentGroup[] {
+function groupsOf({ groups }: IndexedLake): SegmentGroup[] {
   return groups.filter((group): group is SegmentGroup => group.segment?.isExtended === false);
 }
 
@@ -118,15 +119,21 @@ export function isComplete(segment: Segment, job: Pick<Job, 'definition' | 'colu
 export async function lakeOf(
   segments: readonly Segment[],
   { lake, engine, settings, signal }: Pick<Job, 'lake' | 'engine' | 'settings' | 'signal'>,
-): Promise<Lake> {
+): Promise<IndexedLake> {
   // Upkeep reads files by their resolved paths, whose folders need not name the partitions that the user's glob does.
-  const open = (some: readonly Segment[]): Promise<Lake> =>
-    openLake(lake.listing, withoutLayout(lake.reader), some, { engine, settings, lease: { signal } });
+  const open = (some: readonly Segment[]): Promise<IndexedLake> =>
+    openIndexedLake(lake.listing, withoutLayout(lake.reader), some, {
+      engine,
+      settings,
+      lease: { signal },
+      relist: lake.relist,
+      mayReadAll: true,
+    });
   const opened = await open(segments);
   const holds = (segment: Segment): boolean =>
-    opened.datesAgree(segment) ||
+    opened.readsAlike(segment) ||
     (isSameEngine(segment, settings) &&
-      segment.indexes.every((index) => holdsValues(index, segment, opened.columns, settings, false)));
+      segment.indexes.every((index) => holdsValues(index, segment, opened, settings)));
   return segments.every(holds) ? opened : open(segments.filter(holds));
 }
 

@@ -16,7 +16,7 @@ import type { Clause } from '../../sql/cnf.ts';
 import { fingerprint } from '../../sql/print.ts';
 import type { KeySet } from '../keys/key-set.ts';
 import type { LookupContext } from '../lookup/context.ts';
-import type { Lake } from '../lookup/lake.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { knownFiles } from '../lookup/partitions.ts';
 import { FORMAT_VERSION } from '../storage/format.ts';
 import { Learner, type Task } from './learner.ts';
@@ -72,7 +72,11 @@ export class CoverageCache {
   }
 
   /** A plan from every lesson whose conjunction contains this one. */
-  async offer(clauses: readonly Clause[], lake: Lake, context: LookupContext): Promise<CoveragePlan | undefined> {
+  async offer(
+    clauses: readonly Clause[],
+    lake: IndexedLake,
+    context: LookupContext,
+  ): Promise<CoveragePlan | undefined> {
     this.#loaded ??= this.#load();
     await this.#loaded;
     await this.#save(this.#stores);
@@ -95,7 +99,7 @@ export class CoverageCache {
     if (found.length === 0) return undefined;
     for (const [key] of found) this.#lessons.touch(key);
     const files = lake.groups.map(({ segment, positions }) => {
-      if (!segment || !lake.datesAgree(segment)) return undefined;
+      if (!segment || !lake.readsAlike(segment)) return undefined;
       const empties = found.flatMap(([, { empty }]) => empty.get(segment.id) ?? []);
       const mayMatch = (file: number): boolean =>
         at(positions, file).length > 0 && empties.every((bits) => !((bits[file >> 3] ?? 0) & (1 << (file & 7))));
@@ -111,7 +115,7 @@ export class CoverageCache {
   /** Notes that these clauses left these files, which take `cost` milliseconds to scan. */
   async observe(
     clauses: readonly Clause[],
-    lake: Lake,
+    lake: IndexedLake,
     kept: () => readonly number[],
     cost: number,
     context: LookupContext,
@@ -124,13 +128,13 @@ export class CoverageCache {
     if (this.#lessons.touch(key) < MIN_USES || this.#studied.has(attempt) || this.learner.has(key)) return;
 
     // Whatever needs the user's instance is asked now, while the statement is still pending.
-    const { engine, lease, relist } = context;
+    const { engine, lease } = context;
     if (!isDeepStrictEqual(await engine.borrow(readSettings, lease), context.settings)) return;
     const described = await Promise.all(own.map((clause) => describeClause(clause, context)));
     const paths = lake.listing.paths.filter((path, position) => position === 0 || isRemote(path));
     const blueprint = cost >= WORTHWHILE_MS && !paths.some(isRemote) ? await blueprintOf(engine) : undefined;
     const explainsAll = own.length === clauses.length;
-    const study = new Study({ clauses: own, lake, relist, settings: lease.settings, kept: kept(), explainsAll });
+    const study = new Study({ clauses: own, lake, settings: lease.settings, kept: kept(), explainsAll });
     const step: Task['step'] = async (side, signal) => {
       this.#studied.set(attempt, true);
       const finding = await study.step(side, signal);
@@ -198,7 +202,7 @@ function keyOf(scope: string, digests: readonly string[]): string {
 /** The lesson's earlier bits are kept for the segments that the lake still has. */
 function bitsOf(
   empty: readonly number[],
-  { groups, groupOf, fileOf }: Lake,
+  { groups, groupOf, fileOf }: IndexedLake,
   earlier: Lesson | undefined,
 ): Lesson['empty'] {
   const bits = groups.map(({ segment, positions }) =>

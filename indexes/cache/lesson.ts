@@ -10,7 +10,7 @@ import { codecFor, type Key } from '../keys/codec.ts';
 import { conditionOf, onSubject } from '../keys/conditions.ts';
 import { includes, isBounded, type KeySet } from '../keys/key-set.ts';
 import type { LookupContext } from '../lookup/context.ts';
-import type { Lake } from '../lookup/lake.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 
 /** What was learned of one conjunction. */
 export interface Lesson {
@@ -33,13 +33,13 @@ export function clauseDigest(clause: Clause): string {
   return checksum(clause.map(fingerprint).sort().join('\0'));
 }
 
-export function scopeOf({ physical }: Lake, { settings, lease }: LookupContext): string {
+export function scopeOf({ physical }: IndexedLake, { settings, lease }: LookupContext): string {
   const { threads: _, ...meaningful } = settings;
   return checksum(JSON.stringify([DUCKDB_VERSION, physical, meaningful, lease.settings]));
 }
 
 /** A path's columns are not the file's, so nothing is learned about them. */
-export function isLearnable(clause: Clause, { derived }: Lake): boolean {
+export function isLearnable(clause: Clause, { derived }: IndexedLake): boolean {
   return clause.flatMap(fieldsOf).every(({ path }) => !derived.has(foldName(path[0] ?? '')));
 }
 

@@ -1,17 +1,13 @@
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
-import { pathList } from '../../base/quote.ts';
 import type { Bound, Engine, Settings } from '../../duckdb/engine.ts';
-import { type Relist, readOnTheSide, withoutLayout } from '../../lake/side-read.ts';
 import type { Expr } from '../../sql/ast.ts';
 import type { Clause } from '../../sql/cnf.ts';
 import { columnsOf } from '../../sql/data-type.ts';
 import { fieldsOf } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
-import { readerSql } from '../../sql/reader.ts';
 import { typeAt } from '../lookup/assignment.ts';
-import { fileListFor } from '../lookup/file-list.ts';
-import type { Lake } from '../lookup/lake.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 
 const STEP_MS = 15;
 /** A conjunction is kept only if it spares at least this share of the files that the indexes leave. */
@@ -20,8 +16,7 @@ const FILES_BEFORE_VERDICT = 48;
 
 export interface Question {
   readonly clauses: readonly Clause[];
-  readonly lake: Lake;
-  readonly relist: Relist;
+  readonly lake: IndexedLake;
   /** The session's own settings. */
   readonly settings: Settings | undefined;
   /** The positions of the files that the indexes left. */
@@ -54,7 +49,7 @@ export class Study {
       ({ segment }) =>
         segment?.schemas.every(({ columns }) =>
           fields.every(({ path, type }) => (typeAt(columnsOf(columns), path) as { sql?: string }).sql === type.sql),
-        ) === true && lake.datesAgree(segment),
+        ) === true && lake.readsAlike(segment),
     );
     this.#positions = kept.filter((position) => this.#isEligible(position));
   }
@@ -94,17 +89,13 @@ export class Study {
   }
 
   #filesWithMatch(wanted: readonly number[], engine: Engine, signal: AbortSignal): Promise<number[] | undefined> {
-    const { clauses, lake, relist, settings } = this.#question;
-    const { positions, options } = fileListFor(lake, wanted);
-    const { hive_types: _, ...pinned } = options;
+    const { clauses, lake, settings } = this.#question;
     const parameters: Bound[] = [];
     const test = toSql(
       { kind: 'op', op: 'and', args: clauses.map((clause): Expr => ({ kind: 'op', op: 'or', args: clause })) },
       parameters,
     );
-    const files = positions.map((position) => at(lake.listing.files, position));
-    return readOnTheSide(files, relist, async (paths) => {
-      const scan = readerSql(lake.reader, pathList(paths), { ...pinned, ...withoutLayout(lake.reader).layout });
+    return lake.read(wanted, 'own', async (scan, positions) => {
       const sql = `SELECT DISTINCT file_index FROM ${scan} WHERE ${test}`;
       const rows = await engine.rows(sql, parameters, { settings, signal });
       return rows.map(([index]) => at(positions, Number(index))).filter((position) => wanted.includes(position));

@@ -4,6 +4,7 @@ import { foldName } from '../../base/quote.ts';
 import { giveWay } from '../../base/turns.ts';
 import type { Settings } from '../../duckdb/engine.ts';
 import { fileCost } from '../../estimators/cost.ts';
+import type { Lake } from '../../lake/lake.ts';
 import type { LakeFile, Listing } from '../../lake/listing/listing.ts';
 import { type Identity, isRemote, sameIdentity } from '../../lake/paths/identity.ts';
 import { joinPath } from '../../lake/paths/pattern.ts';
@@ -147,13 +148,12 @@ export function typeAt(columns: readonly Column[], path: readonly string[]): Dat
 export function holdsValues(
   index: StoredIndex,
   segment: Segment,
-  columns: readonly Column[],
+  { columns, reading }: Lake,
   settings: Settings,
-  datesAgree: boolean,
 ): boolean {
   const agrees = ({ path, type }: StoredIndex['inputs'][number]): boolean => {
     const now = typeAt(columns, path);
-    if (typeof now === 'string' || (!datesAgree && /DATE|TIME/.test(type))) return false;
+    if (typeof now === 'string' || !reading.agrees(segment, type)) return false;
     // Where DuckDB casts a file's column, what a filter then matches is its own affair, unless the cast changes no value.
     return index.isField ? areCompatible(now.sql, type) : now.sql === type;
   };

@@ -5,7 +5,7 @@ import { scanCost } from '../../estimators/forecast.ts';
 import { type Coverage, filesOf, intersect, unite } from '../../planner/coverage.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
 import type { LookupContext } from './context.ts';
-import type { Lake } from './lake.ts';
+import type { IndexedLake } from './indexed-lake.ts';
 
 /** A coverage plan before it is tied to clauses. */
 export type Lookup = Pick<CoveragePlan, 'cost' | 'selections' | 'run'>;
@@ -17,7 +17,7 @@ const LEAST_SAVED_SHARE = 0.25;
  * Intersects lookups, the most selective first, until the next would cost more than it saves. They tend to go together,
  * so only a little is expected of the later ones.
  */
-export function allOf(lookups: readonly Lookup[], { groups }: Lake, { exhaustive }: LookupContext): Lookup {
+export function allOf(lookups: readonly Lookup[], { groups }: IndexedLake, { exhaustive }: LookupContext): Lookup {
   const filesLeft = ({ selections }: Lookup): number =>
     sum(groups.entries(), ([group, { files }]) => selections[group]?.files ?? files);
   if (lookups.length === 1) return at(lookups, 0);
@@ -52,7 +52,7 @@ export function allOf(lookups: readonly Lookup[], { groups }: Lake, { exhaustive
   };
 }
 
-export function anyOf(lookups: readonly Lookup[], { groups }: Lake): Lookup {
+export function anyOf(lookups: readonly Lookup[], { groups }: IndexedLake): Lookup {
   if (lookups.length === 1) return at(lookups, 0);
   return {
     cost: sum(lookups, ({ cost }) => cost),

@@ -1,7 +1,6 @@
 import type { Lru } from '../../base/lru.ts';
 import type { Reason } from '../../base/reasons.ts';
 import type { Engine, Lease, Settings } from '../../duckdb/engine.ts';
-import type { Relist } from '../../lake/side-read.ts';
 import type { ConstantPlacer } from '../keys/constants.ts';
 import type { Blobs } from '../storage/blobs.ts';
 import type { HotParts } from './hot-parts.ts';
@@ -20,7 +19,6 @@ export interface LookupCaches {
 export interface LookupContext extends LookupCaches {
   readonly engine: Engine;
   readonly lease: Lease;
-  readonly relist: Relist;
   readonly settings: Settings;
   readonly binaryStrings: boolean;
   readonly placer: ConstantPlacer;

@@ -8,7 +8,7 @@ import { type Blob, copiedValuesSchema } from '../storage/format.ts';
 import { isCopyCurrent } from '../storage/validity.ts';
 import type { Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
-import type { Lake } from './lake.ts';
+import type { IndexedLake } from './indexed-lake.ts';
 import { type OpenIndex, unlessDamaged } from './open-indexes.ts';
 
 /** The columns that a copy has beyond the lake's own. */
@@ -36,7 +36,7 @@ async function copiedValues(
 export async function copyLookup(
   keys: KeySet,
   { subject, members }: OpenIndex,
-  lake: Lake,
+  lake: IndexedLake,
   context: LookupContext,
 ): Promise<Lookup | undefined> {
   const wanted = keys.nulls ? undefined : pointsOf(keys)?.map((key) => subject.codec.storedOf(key));
@@ -47,7 +47,7 @@ export async function copyLookup(
     const blobs = segment.copies?.blobs;
     const readsAlike =
       isCopyCurrent(segment, context.settings) &&
-      lake.datesAgree(segment) &&
+      lake.readsAlike(segment) &&
       segment.schemas.every((schema) => JSON.stringify(schema.columns) === columns);
     const values = blobs && readsAlike ? await copiedValues(segment, blobs.values, subject, context) : undefined;
     if (!blobs || !values || !wanted.every((value) => values.has(value))) continue;

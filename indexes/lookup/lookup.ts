@@ -10,7 +10,7 @@ import type { Probe } from '../kinds/kind.ts';
 import { allOf, anyOf, type Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
 import { gather } from './gather.ts';
-import type { Lake } from './lake.ts';
+import type { IndexedLake } from './indexed-lake.ts';
 import type { OpenIndex, Rooted } from './open-indexes.ts';
 import { fromWhere, openParts, partsOf, type Read, readIds, wayOf } from './read.ts';
 
@@ -18,7 +18,7 @@ export async function lookupFor(
   probe: Probe,
   index: OpenIndex,
   members: readonly Rooted[],
-  lake: Lake,
+  lake: IndexedLake,
   context: LookupContext,
 ): Promise<Lookup> {
   if ('keys' in probe) {
@@ -31,7 +31,7 @@ export async function lookupFor(
   return 'all' in probe ? allOf(parts, lake, context) : anyOf(parts, lake);
 }
 
-async function readLookup(read: Read, lake: Lake, context: LookupContext): Promise<Lookup> {
+async function readLookup(read: Read, lake: IndexedLake, context: LookupContext): Promise<Lookup> {
   const { index, members, test } = read;
   const fetched = members.flatMap((member) =>
     partsOf(member).filter((part) => context.blobs.needsFetch(member.segment.home, part)),
@@ -72,7 +72,7 @@ const PILOT_EVERY = 24;
 const NEGLIGIBLE = 0.02;
 
 /** The histogram cannot tell what passes an arbitrary function, so a costly lookup first tries a few of its parts. */
-async function passingShare(read: Read, cost: number, lake: Lake, context: LookupContext): Promise<number> {
+async function passingShare(read: Read, cost: number, lake: IndexedLake, context: LookupContext): Promise<number> {
   const entries = sum(read.members, ({ reach }) => reach.entriesRead);
   const oneKey = Math.min(1, sum(read.members, ({ reach }) => reach.entriesPerKey) / Math.max(1, entries));
   const fullScan = sum(lake.groups, ({ files, openCost, readCost }) => files * (openCost + readCost));

@@ -12,7 +12,7 @@ import type { Segment } from '../storage/catalog.ts';
 import { rootSchema, type StoredIndex } from '../storage/format.ts';
 import { holdsValues, typeAt } from './assignment.ts';
 import type { LookupContext } from './context.ts';
-import type { Lake } from './lake.ts';
+import type { IndexedLake } from './indexed-lake.ts';
 import { Root } from './root.ts';
 
 export interface Member {
@@ -39,13 +39,13 @@ export interface OpenIndexes {
   readonly outdated: readonly StoredIndex[];
 }
 
-export function openIndexes(lake: Lake, { settings }: Pick<LookupContext, 'settings'>): OpenIndexes {
+export function openIndexes(lake: IndexedLake, { settings }: Pick<LookupContext, 'settings'>): OpenIndexes {
   const all = lake.groups.flatMap(
     ({ segment }, group) => segment?.indexes.map((index) => ({ group, segment, index })) ?? [],
   );
   const isUsable = ({ segment, index }: Member): boolean =>
     index.inputs.every(({ path }) => !lake.derived.has(foldName(path[0] ?? ''))) &&
-    holdsValues(index, segment, lake.columns, settings, lake.datesAgree(segment));
+    holdsValues(index, segment, lake, settings);
   const valid = groupBy(all, isUsable);
   const families = groupBy(valid.get(true) ?? [], ({ index }) =>
     JSON.stringify([index.target, index.kind, index.tuning, index.isField || index.type]),

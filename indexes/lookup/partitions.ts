@@ -7,13 +7,13 @@ import { fieldsOf, raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
 import type { Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
-import type { Lake } from './lake.ts';
+import type { IndexedLake } from './indexed-lake.ts';
 
 /** DuckDB may read these as NULL or as text, depending on the type and its version, so they always pass. */
 const DOUBTFUL = /^(null|__HIVE_DEFAULT_PARTITION__|)$/i;
 
 /** The partition key that is all an atom reads, if there is one. */
-export function partitionKeyOf(atom: Expr, { partitioning }: Lake): string | undefined {
+export function partitionKeyOf(atom: Expr, { partitioning }: IndexedLake): string | undefined {
   const paths = fieldsOf(atom).map(({ path }) => path);
   const names = new Set(paths.map(([name = '']) => foldName(name)));
   return names.size === 1 && paths.every(({ length }) => length === 1)
@@ -25,7 +25,7 @@ export function partitionKeyOf(atom: Expr, { partitioning }: Lake): string | und
 export async function partitionLookup(
   condition: Expr,
   key: string,
-  lake: Lake,
+  lake: IndexedLake,
   context: LookupContext,
 ): Promise<Lookup | undefined> {
   const values = lake.partitioning?.keys.get(key) ?? new Map<string, number[]>();

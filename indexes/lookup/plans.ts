@@ -10,7 +10,7 @@ import { conditionOf, onSubject } from '../keys/conditions.ts';
 import { anyOf, type Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
 import { copyLookup } from './copies.ts';
-import type { Lake } from './lake.ts';
+import type { IndexedLake } from './indexed-lake.ts';
 import { lookupFor } from './lookup.ts';
 import { type OpenIndex, type OpenIndexes, rootsOf } from './open-indexes.ts';
 import { partitionKeyOf, partitionLookup } from './partitions.ts';
@@ -38,7 +38,7 @@ function restate(clause: Clause, { subject }: OpenIndex): Clause | undefined {
 /** Every coverage plan that the lake's indexes, partitions and copies offer for these clauses. */
 export async function offerPlans(
   clauses: readonly Clause[],
-  lake: Lake,
+  lake: IndexedLake,
   indexes: OpenIndexes,
   mayCopy: boolean,
   context: LookupContext,
@@ -105,7 +105,7 @@ export async function offerPlans(
 async function indexLookups(
   clauses: readonly Clause[],
   index: OpenIndex,
-  lake: Lake,
+  lake: IndexedLake,
   mayCopy: boolean,
   context: LookupContext,
 ): Promise<{ lookup?: Lookup | undefined; copy?: Lookup | undefined }> {
@@ -120,7 +120,7 @@ async function indexLookups(
 /** An OR across columns is served if each column's share of it is. */
 async function acrossColumns(
   clause: Clause,
-  lake: Lake,
+  lake: IndexedLake,
   { usable }: OpenIndexes,
   context: LookupContext,
 ): Promise<{ label: string; lookup: Lookup } | undefined> {
@@ -148,7 +148,7 @@ async function acrossColumns(
     : undefined;
 }
 
-function whyUnserved(clause: Clause, lake: Lake, { usable, outdated }: OpenIndexes): Reason {
+function whyUnserved(clause: Clause, lake: IndexedLake, { usable, outdated }: OpenIndexes): Reason {
   const atom = clause.find(
     (some) => !partitionKeyOf(some, lake) && !usable.some((index) => onSubject(some, index.subject)),
   );

@@ -1,19 +1,16 @@
 import type { Bitmaps } from '../../base/bitmap.ts';
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
-import { pathList } from '../../base/quote.ts';
 import type { Bound } from '../../duckdb/engine.ts';
-import { readOnTheSide } from '../../lake/side-read.ts';
 import { type Coverage, type Covered, forEachFile, intersect } from '../../planner/coverage.ts';
 import type { Expr } from '../../sql/ast.ts';
 import { op } from '../../sql/expr.ts';
 import { fingerprint, toSql } from '../../sql/print.ts';
-import { readerSql } from '../../sql/reader.ts';
 import type { Key } from '../keys/codec.ts';
 import { type KeySet, keySet } from '../keys/key-set.ts';
 import type { LookupContext } from './context.ts';
-import { coveredPositions, fileListFor } from './file-list.ts';
-import type { Lake } from './lake.ts';
+import type { IndexedLake } from './indexed-lake.ts';
+import { coveredPositions } from './indexed-lake.ts';
 import { lookupFor } from './lookup.ts';
 import { type OpenIndex, type Rooted, rootsOf } from './open-indexes.ts';
 import { fromWhere, openParts, partsOf } from './read.ts';
@@ -26,7 +23,7 @@ export interface TopK {
 }
 
 export interface TopKSearch {
-  readonly lake: Lake;
+  readonly lake: IndexedLake;
   /** All that the statement asks of a row, and what the other lookups left. */
   readonly filters: readonly Expr[];
   readonly within: Coverage;
@@ -40,16 +37,16 @@ const MAX_ROUNDS = 8;
 const PROBE_BUDGET = 0.04;
 const MIN_PROBE_FILES = 8;
 
-/** The `rows` index whose keys are in the order of the ranking. */
+/** The index whose keys are in the order of the ranking. */
 export function indexForRanking(
   { expr }: Pick<TopK, 'expr'>,
   indexes: readonly OpenIndex[],
   binaryStrings: boolean,
 ): OpenIndex | undefined {
   const target = fingerprint(expr);
-  return indexes.find(({ kindName, subject }) => {
+  return indexes.find(({ kind, subject }) => {
     const isOrdered = subject.codec.family !== 'opaque' && (binaryStrings || subject.codec.type !== 'VARCHAR');
-    return kindName === 'rows' && subject.target === target && !subject.element && isOrdered;
+    return kind.isOrdered && subject.target === target && !subject.element && isOrdered;
   });
 }
 
@@ -94,7 +91,7 @@ export async function topKCoverage(topK: TopK, index: OpenIndex, search: TopKSea
   return undefined;
 }
 
-function countRows(coverage: Coverage, { groups }: Lake): number {
+function countRows(coverage: Coverage, { groups }: IndexedLake): number {
   let rows = 0;
   for (const [index, group] of groups.entries()) {
     forEachFile(at(coverage, index), group, (file, _, from, to) => {
@@ -137,14 +134,12 @@ function probe(
   wanted: readonly number[],
   { lake, filters, context }: TopKSearch,
 ): Promise<Key | undefined> {
-  const { positions, options } = fileListFor(lake, wanted);
-  const files = positions.map((position) => at(lake.listing.files, position));
-  // A filter may be on a column that comes from the path, so the files are named as the user's statement names them.
-  const scan = readerSql(lake.reader, pathList(files.map(({ path }) => path)), { ...lake.reader.layout, ...options });
-  const parameters: Bound[] = [];
-  const values = `SELECT ${toSql(expr, parameters)} AS x FROM ${scan} WHERE ${toSql(op('and', ...filters), parameters)}`;
-  const keys = `SELECT ${index.subject.codec.encode('x')} AS v FROM (${values})`;
-  return readOnTheSide(files, context.relist, () => nthKey(keys, parameters, count, descending, index, context));
+  return lake.read(wanted, 'all', (scan) => {
+    const parameters: Bound[] = [];
+    const values = `SELECT ${toSql(expr, parameters)} AS x FROM ${scan} WHERE ${toSql(op('and', ...filters), parameters)}`;
+    const keys = `SELECT ${index.subject.codec.encode('x')} AS v FROM (${values})`;
+    return nthKey(keys, parameters, count, descending, index, context);
+  });
 }
 
 async function nthKey(

@@ -11,9 +11,6 @@ export const MAX_SEGMENT_ROWS = 2 ** 31 - 1;
 /** In a file table, the size of a file that the segment no longer answers for. No listing has it. */
 export const FORGOTTEN_SIZE = -2;
 
-/** The `variant` of a Parquet schema whose files come from a writer with no known fault in its footer statistics. */
-export const SOUND_STATISTICS = 'sound-statistics';
-
 const id = z.string().regex(UNIQUE_NAME);
 const count = z.int().nonnegative();
 

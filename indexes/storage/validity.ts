@@ -1,7 +1,7 @@
 import type { Settings } from '../../duckdb/engine.ts';
 import { changedSettings, isUtc } from '../../duckdb/settings.ts';
 import { DUCKDB_VERSION, isThisMinor } from '../../duckdb/version.ts';
-import { engineOf } from '../../lake/reading/scans.ts';
+import { AMBIGUOUS_TYPE, engineOf, hasType, isSameEngine } from '../../lake/reading/facts.ts';
 import type { Descriptor, StoredIndex } from './format.ts';
 
 // What DuckDB computed holds only for the full version, and the settings, that computed it. The first release of
@@ -13,26 +13,9 @@ export const VERSION_SETTING = 'duckdb_version';
 
 export const ZONED_TYPE = /TIME ZONE|TZ/;
 
-/** One of these may stand for several types that another version or setting tells apart, as BLOB does for GEOMETRY. */
-const AMBIGUOUS_TYPE = /BLOB|GEOMETRY|VARIANT|NULL|TIME ZONE|TZ/;
 const MAY_NAME_ZONE = /timezone|make_timestamptz|strptime|[a-z]\/[a-z]/i;
 
 type Made = Pick<Descriptor, 'engine' | 'schemas'>;
-
-function hasType({ schemas }: Made, pattern: RegExp): boolean {
-  return schemas.some(({ columns }) => columns.some(([, type]) => pattern.test(type)));
-}
-
-/** Whether a segment's files were typed and decoded as they would be now. */
-export function isSameEngine({ engine }: Made, settings: Settings): boolean {
-  const now = engineOf(settings);
-  return engine === now || (isThisMinor(engine) && now === DUCKDB_VERSION);
-}
-
-/** Whether files that had equal schemas when the segment was built still have. */
-export function schemasCompare(segment: Made, settings: Settings): boolean {
-  return isSameEngine(segment, settings) || !hasType(segment, AMBIGUOUS_TYPE);
-}
 
 /** Whether an index's values are those that this DuckDB computes under these settings. */
 export function isIndexCurrent(index: StoredIndex, { engine }: Made, settings: Settings): boolean {

@@ -72,6 +72,11 @@ export class Lister {
     return { listing, confirm };
   }
 
+  /** A function that lists these patterns anew, whatever the setting. */
+  relister(patterns: readonly Pattern[]): () => Promise<Listing> {
+    return async () => (await this.list(patterns, true)).listing;
+  }
+
   forget(): void {
     this.#entries.clear();
   }

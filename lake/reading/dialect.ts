@@ -5,7 +5,7 @@ import type { ColumnText } from '../../sql/data-type.ts';
 import { optionsSql, type Reader } from '../../sql/reader.ts';
 import type { LakeFile } from '../listing/listing.ts';
 import { checksum } from '../stores/sealed.ts';
-import { digestOf } from './scans.ts';
+import { digestOf } from './facts.ts';
 
 /** What later files inherit from the sample, beside the types: CSV's dialect and date formats. */
 export interface Dialect {

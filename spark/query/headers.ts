@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { at } from '../../base/errors.ts';
 import { quotePath, quoteText } from '../../base/quote.ts';
 import type { Engine } from '../../duckdb/engine.ts';
-import type { Lake } from '../../indexes/lookup/lake.ts';
+import type { IndexedLake } from '../../indexes/lookup/indexed-lake.ts';
 import { tokenize } from '../../sql/tokens.ts';
 
 /*
@@ -27,7 +27,7 @@ export type HeaderCheck =
 
 /** Files are opened one by one only where DuckDB's names are not the header's, as when it has a name twice. */
 export async function checkHeaders(
-  lake: Lake,
+  lake: IndexedLake,
   files: readonly string[],
   dialect: CsvDialect,
   engine: Engine,
@@ -44,7 +44,7 @@ export async function checkHeaders(
   return { verdict: 'agree' };
 }
 
-function namesEveryColumn({ reader: { decoding }, physical }: Lake): boolean {
+function namesEveryColumn({ reader: { decoding }, physical }: IndexedLake): boolean {
   const given = tokenize(decoding.names ?? '').filter(({ kind }) => kind === 'string');
   return 'columns' in decoding || given.length >= physical.length;
 }

@@ -1,7 +1,7 @@
 import { at, LakeskipError } from '../../base/errors.ts';
 import { quotePath } from '../../base/quote.ts';
 import type { Engine } from '../../duckdb/engine.ts';
-import type { Lake } from '../../indexes/lookup/lake.ts';
+import type { IndexedLake } from '../../indexes/lookup/indexed-lake.ts';
 import { optionsSql } from '../../sql/reader.ts';
 import type { SparkRead } from '../application.ts';
 import { dataPattern, sparkName, sparkPath, sparkType } from '../dialect.ts';
@@ -17,7 +17,7 @@ function refuse(why: string): never {
 
 /** Has Spark read some of a lake's files with the names and types that DuckDB finds in the whole. */
 export async function sparkRead(
-  lake: Lake,
+  lake: IndexedLake,
   files: readonly string[],
   isRead: (column: string) => boolean,
   engine: Engine,
@@ -38,14 +38,18 @@ export async function sparkRead(
   return { format, schema: columns.join(', '), options, paths: files.map(dataPattern) };
 }
 
-function partitionOptions({ partitioning, listing }: Lake): Record<string, string> {
+function partitionOptions({ partitioning, listing }: IndexedLake): Record<string, string> {
   if (!partitioning?.enabled) return { recursiveFileLookup: 'true' };
   const bases = new Set(listing.paths.map((path) => path.replace(/(^|\/)[^/=]+=[^/]*\/.*$/s, '')));
   if (bases.size > 1) refuse('its partitions start in several folders');
   return { basePath: sparkPath(at([...bases], 0)) };
 }
 
-async function csvOptions(lake: Lake, files: readonly string[], engine: Engine): Promise<Record<string, string>> {
+async function csvOptions(
+  lake: IndexedLake,
+  files: readonly string[],
+  engine: Engine,
+): Promise<Record<string, string>> {
   const { reader, listing } = lake;
   const [row = []] = await engine.rows(
     `SELECT Delimiter, Quote, Escape, HasHeader, SkipRows, Comment, DateFormat, TimestampFormat

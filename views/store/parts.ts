@@ -4,7 +4,7 @@ import type { DuckDBMapValue, DuckDBValue } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError, messageOf } from '../../base/errors.ts';
 import { pathList, quoteText } from '../../base/quote.ts';
-import { mistakesNullFields } from '../../lake/reading/scans.ts';
+import { mistakesNullFields } from '../../lake/reading/statistics.ts';
 import { type Audience, restrictTo } from '../../lake/stores/audience.ts';
 import { keyColumn, stateColumn } from '../aggregates.ts';
 import type { ViewQuery } from '../bind.ts';

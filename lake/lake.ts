@@ -1,0 +1,147 @@
+import { at } from '../base/errors.ts';
+import { pathList } from '../base/quote.ts';
+import type { Column } from '../sql/ast.ts';
+import { type ColumnText, columnsOf } from '../sql/data-type.ts';
+import { type Reader, readerSql } from '../sql/reader.ts';
+import { type Listing, unsettledFor } from './listing/listing.ts';
+import type { FileFacts, ReadingFacts } from './reading/facts.ts';
+import type { Partitioning } from './reading/hive.ts';
+import { type Layout, layoutOf, withoutLayout } from './reading/layout.ts';
+import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading/reading.ts';
+import { describe, physicalScan } from './reading/scans.ts';
+import { atLeastTwoFiles, mayStandAlone } from './reading/statistics.ts';
+import { readingOf, wayOf } from './reading/ways.ts';
+import { type Relist, readOnTheSide } from './side-read.ts';
+
+/** What the statement around a scan asks of its list of files. */
+export interface Surroundings {
+  /** Whether it may name a struct. It is taken to, unless this is false. */
+  readonly readsStructs?: boolean;
+  /** Whether it may fall back to the whole glob at run time, with the list's options. */
+  readonly mayReadAll?: boolean;
+}
+
+/** A listing as one reader sees it. Files are named by their positions in the listing. */
+export interface Lake {
+  readonly listing: Listing;
+  readonly relist: Relist;
+  readonly reader: Reader;
+  readonly reading: Reading;
+  /** The files' own columns. */
+  readonly physical: readonly ColumnText[];
+  /** All that `*` gives, with partitions and the like. */
+  readonly columns: readonly Column[];
+  /** Folded names of the columns that come from paths or positions. No index speaks for those. */
+  readonly derived: ReadonlySet<string>;
+  readonly partitioning: Partitioning | undefined;
+  /** False if a file that was described is so new that it could change without changing its identity. */
+  readonly settled: boolean;
+  /** Whether every column, in files that were read as `stored` says, is still decoded alike. */
+  readsAlike(stored: ReadingFacts): boolean;
+  /** The shortest list that reads the wanted files exactly as the whole list does. */
+  restrict(wanted: readonly number[], surroundings?: Surroundings): FileList;
+  /** A reader call for such a list, with the paths spelled as the user's glob gives them. */
+  scanSql(list: FileList, more?: ReaderOptions): string;
+  /**
+   * Reads the wanted files on the side, with their own columns or with all. The work gets a reader call, and the
+   * positions of the files that it names. This gives nothing if one of those changed meanwhile.
+   */
+  read<T>(
+    wanted: readonly number[],
+    columns: 'own' | 'all',
+    work: (scanSql: string, positions: readonly number[]) => Promise<T>,
+  ): Promise<T | undefined>;
+}
+
+export interface LakeContext extends Pick<ReadingContext, 'engine' | 'lease' | 'settings' | 'mayReadAll'> {
+  readonly relist: Relist;
+}
+
+/** What is stored about a lake's files. Where it has their columns, opening the lake opens no data file. */
+export interface LakeMemory<Stored extends ReadingFacts> {
+  /** In order of preference. */
+  readonly stored: readonly Stored[];
+  /** Is told which of them hold, and says what those know of each file. */
+  recall(holding: readonly Stored[]): Promise<FileFacts>;
+}
+
+export async function openLake<Stored extends ReadingFacts>(
+  listing: Listing,
+  reader: Reader,
+  memory: LakeMemory<Stored>,
+  context: LakeContext,
+): Promise<Lake> {
+  const startedAt = Date.now();
+  const described = new Set<number>();
+  const describeBy = (name: 'path' | 'key', positions: readonly number[], scan: (paths: string[]) => string) => {
+    for (const position of positions) described.add(position);
+    const paths = positions.map((position) => at(listing.files, position)[name]);
+    return context.engine.borrow((connection) => describe(connection, `FROM ${scan(paths)}`), context.lease);
+  };
+  const describeOwn = (positions: readonly number[]): Promise<ColumnText[]> =>
+    describeBy('key', positions, (paths) => physicalScan(reader, paths));
+
+  const options = readingOf(reader, context.settings);
+  const stored = memory.stored.filter(({ reading }) => reading === options);
+  let known: FileFacts = () => undefined;
+  const accept = async (holds: (facts: ReadingFacts) => boolean): Promise<FileFacts> => {
+    known = await memory.recall(stored.filter(holds));
+    return known;
+  };
+  const reading = await wayOf(reader)({ ...context, listing, reader, stored, accept, describe: describeOwn });
+  const layout = await layoutOf({
+    ...{ paths: listing.paths, reader, reading, describe: describeOwn },
+    describeScan: (positions, scan) => describeBy('path', positions, scan),
+  });
+  const settled = [...described].every((position) => unsettledFor(at(listing.files, position), startedAt) === 0);
+  return lakeOf({ listing, reader, reading, settled, relist: context.relist }, layout, known);
+}
+
+function lakeOf(
+  base: Pick<Lake, 'listing' | 'reader' | 'reading' | 'settled' | 'relist'>,
+  layout: Layout,
+  known: FileFacts,
+): Lake {
+  const { listing, reader, reading, relist } = base;
+  const { derived, partitioning, witnesses } = layout;
+
+  /** Its options are only those that the way of reading adds for this list. */
+  const shortest = (wanted: readonly number[], { readsStructs = true, mayReadAll = false }: Surroundings): FileList => {
+    const list = reading.restrict(wanted, { witnesses, hasPathColumns: derived.size > 0, optionsServeAll: mayReadAll });
+    const [only = 0, second] = list.positions;
+    const hasShrunkToOne = second === undefined && listing.files.length > 1;
+    if (reader.format !== 'parquet' || !hasShrunkToOne) return list;
+    if (mayStandAlone(known(only), reading.columns, derived, readsStructs)) return list;
+    return { ...list, positions: atLeastTwoFiles(only, wanted.length > 0) };
+  };
+  const restrict: Lake['restrict'] = (wanted, surroundings = {}) => {
+    const { positions, options } = shortest(wanted, surroundings);
+    return { positions, options: { ...reading.options, ...layout.options, ...options } };
+  };
+  const scanSql: Lake['scanSql'] = ({ positions, options }, more) =>
+    readerSql(reader, pathList(positions.map((position) => at(listing.paths, position))), {
+      ...reader.layout,
+      ...options,
+      ...more,
+    });
+
+  return {
+    ...base,
+    physical: reading.columns,
+    columns: columnsOf(layout.columns),
+    derived,
+    partitioning,
+    readsAlike: (stored) => reading.columns.every(([, type]) => reading.agrees(stored, type)),
+    restrict,
+    scanSql,
+    read(wanted, columns, work) {
+      const { positions, options } = shortest(wanted, {});
+      const files = positions.map((position) => at(listing.files, position));
+      const own = { ...withoutLayout(reader).layout, ...reading.options, ...options };
+      // Only the paths as they are written give the columns that come from them.
+      return readOnTheSide(files, relist, (keys) =>
+        work(columns === 'own' ? readerSql(reader, pathList(keys), own) : scanSql(restrict(wanted)), positions),
+      );
+    },
+  };
+}

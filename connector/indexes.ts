@@ -2,18 +2,13 @@ import { z } from 'zod';
 import type { Progress, Removed } from '../base/status.ts';
 import { presentStatus } from '../display/index.ts';
 import type { Services } from '../indexes/build/job.ts';
-import { GRACE_MS } from '../indexes/health.ts';
-import type { IndexKind } from '../indexes/kinds/index.ts';
-import { KIND_NAMES } from '../indexes/kinds/index.ts';
+import { createIndexes } from '../indexes/create.ts';
+import { dropIndexes } from '../indexes/drop.ts';
+import { GRACE_MS, indexStatus } from '../indexes/health.ts';
+import { type IndexKind, KIND_NAMES } from '../indexes/kinds/index.ts';
+import { refreshIndexes, type Work } from '../indexes/refresh.ts';
 import type { IndexStatus } from '../indexes/status.ts';
-import {
-  createIndexes,
-  dropIndexes,
-  indexStatus,
-  refreshIndexes,
-  vacuumIndexes,
-  type Work,
-} from '../indexes/upkeep.ts';
+import { vacuumIndexes } from '../indexes/vacuum.ts';
 import { refuseSparkInSandbox } from '../lake/paths/reach.ts';
 import { type EngineOption, engineSchema, type SparkOptions } from '../spark/options.ts';
 import { callback, parseOptions } from './options.ts';

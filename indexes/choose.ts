@@ -6,7 +6,7 @@ import { discover } from './build/discover.ts';
 import type { Services } from './build/job.ts';
 import { takeSample } from './build/profile.ts';
 import type { Target } from './build/targets.ts';
-import type { Opened } from './definitions.ts';
+import type { SourceData } from './definitions.ts';
 import { type Codec, codecFor } from './keys/codec.ts';
 import type { IndexKind } from './kinds/index.ts';
 import { DEFAULT_KIND, KINDS } from './kinds/index.ts';
@@ -24,7 +24,7 @@ export interface Chosen {
 /** Checks the columns that the user named, and tunes their indexes on a sample where a kind asks for that. */
 export async function chooseRequested(
   requests: readonly ColumnRequest[],
-  opened: Opened,
+  opened: SourceData,
   { engine }: Services,
   signal: AbortSignal | undefined,
 ): Promise<Chosen> {
@@ -71,7 +71,7 @@ export async function chooseRequested(
 export async function chooseByProfile(
   budget: number,
   kept: readonly IndexedColumn[],
-  { lake }: Opened,
+  { lake }: SourceData,
   { engine }: Services,
   signal: AbortSignal | undefined,
   progress: (progress: Progress) => void,

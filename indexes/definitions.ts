@@ -15,22 +15,22 @@ import type { Job, Services } from './build/job.ts';
 import { resolveTarget, type Target } from './build/targets.ts';
 import { sameSource } from './build/update.ts';
 import { type IndexedLake, openIndexedLake } from './lookup/indexed-lake.ts';
-import type { Catalog, Segment } from './storage/catalog.ts';
+import type { IndexCatalog, Segment } from './storage/catalog.ts';
 import type { Definition } from './storage/format.ts';
 import { type Home, homeAt, homeFor } from './storage/home.ts';
 
 /** A source with the place of its index, and what is there now. */
-export interface Located {
+export interface SourceRecord {
   readonly source: Source;
   readonly home: Home;
-  readonly catalog: Catalog;
+  readonly catalog: IndexCatalog;
   readonly identity: Definition['source'];
   /** The newest definition, from its own file or from a segment. */
   readonly definition: Definition | undefined;
   readonly segments: readonly Segment[];
 }
 
-function definitionsIn({ definitions, segments }: Catalog): Definition[] {
+function definitionsIn({ definitions, segments }: IndexCatalog): Definition[] {
   const stored = definitions.map(({ id, source, columns, materialize, portable }) => ({
     id,
     source,
@@ -42,9 +42,9 @@ function definitionsIn({ definitions, segments }: Catalog): Definition[] {
 }
 
 /** A folder, or a glob without its reader's options, also stands for the one indexed source that fits it. */
-export async function locate(text: string, services: Services, exactly = false): Promise<Located> {
+export async function locate(text: string, services: Services, exactly = false): Promise<SourceRecord> {
   const { engine, parser, catalogs, indexDir } = services;
-  const at = async (source: Source): Promise<Located> => {
+  const at = async (source: Source): Promise<SourceRecord> => {
     const home = homeFor(source.patterns, indexDir);
     const catalog = await catalogs.read(home, true);
     const { format, decoding, layout } = source.reader;
@@ -63,9 +63,9 @@ export async function locate(text: string, services: Services, exactly = false):
     };
   };
   const theOnly = async (
-    catalog: Catalog,
+    catalog: IndexCatalog,
     fits: (source: Definition['source']) => boolean,
-  ): Promise<Located | undefined> => {
+  ): Promise<SourceRecord | undefined> => {
     const calls = new Set(
       definitionsIn(catalog)
         .filter(({ source }) => fits(source))
@@ -87,8 +87,26 @@ export async function locate(text: string, services: Services, exactly = false):
   );
 }
 
+/** Like `locate`, but a source without an index is an error. */
+export async function locateIndexed(
+  text: string,
+  services: Services,
+): Promise<SourceRecord & { definition: Definition }> {
+  const located = await locate(text, services);
+  const { definition, catalog } = located;
+  if (definition) return { ...located, definition };
+  const [problem] = catalog.problems;
+  throw new LakeskipError(
+    'bad-input',
+    [
+      `${text} has no ${problem ? `readable index (${problem.reason.detail})` : 'index'}; build one with \`lakeskip index\``,
+      ...otherSources(located),
+    ].join('. '),
+  );
+}
+
 /** For a source without an index, a hint at the other sources in its folder that have one. */
-export function otherSources({ catalog, definition }: Located): string[] {
+export function otherSources({ catalog, definition }: SourceRecord): string[] {
   const calls = definition ? [] : definitionsIn(catalog).map(({ source }) => readerCall(source, catalog.home));
   return [...new Set(calls)].map((call) => `${call} has an index, which serves any query on its files`);
 }
@@ -98,7 +116,8 @@ function readerCall({ format, patterns, options }: Definition['source'], { base 
   return `read_${format}([${patterns.map((pattern) => quoteText(joinPath(base.replace(/[[*?]/g, '[$&]'), pattern))).join(', ')}]${options})`;
 }
 
-export interface Opened {
+/** A source's files and columns, as they were when a command listed them. */
+export interface SourceData {
   readonly lake: IndexedLake;
   readonly settings: Settings;
   readonly startedAs: string;
@@ -107,10 +126,10 @@ export interface Opened {
 
 /** Lists a source's files now, and learns their columns. Nothing if there are no files. */
 export async function openSource(
-  { source, segments }: Located,
+  { source, segments }: SourceRecord,
   { engine, parser, lister }: Services,
   signal: AbortSignal | undefined,
-): Promise<Opened | undefined> {
+): Promise<SourceData | undefined> {
   const startedAs = uniqueName();
   const fail =
     (verb: string) =>
@@ -150,7 +169,7 @@ export async function openSource(
 /** A definition's columns, less those that the lake no longer has. */
 export async function resolveColumns(
   { columns }: Definition,
-  opened: Opened,
+  opened: SourceData,
   warnings: string[],
 ): Promise<Job['columns']> {
   const resolved: Job['columns'][number][] = [];

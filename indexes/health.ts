@@ -6,9 +6,9 @@ import type { FileEntry } from '../lake/paths/identity.ts';
 import { createdAt } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
 import { isComplete, lakeOf, sameColumn, sameSource } from './build/update.ts';
-import { type Located, type Opened, otherSources, resolveColumns } from './definitions.ts';
+import { locate, openSource, otherSources, resolveColumns, type SourceData, type SourceRecord } from './definitions.ts';
 import type { IndexStatus } from './status.ts';
-import { type Catalog, isUnderstood } from './storage/catalog.ts';
+import { type IndexCatalog, isUnderstood } from './storage/catalog.ts';
 import { blobsOf } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 import { outdatedParts } from './storage/validity.ts';
@@ -18,7 +18,7 @@ import { outdatedParts } from './storage/validity.ts';
  * A remote one is downloaded for that only if its size is right but it was written after its descriptor.
  */
 export async function findDamage(
-  { home, segments }: Located,
+  { home, segments }: SourceRecord,
   { stores, blobs }: Services,
 ): Promise<Map<string, string>> {
   const store = stores.of(home.folder);
@@ -56,9 +56,9 @@ export interface Garbage {
 }
 
 /** Files with other endings than lakeskip's own are never garbage, wherever they lie. */
-export async function findGarbage(catalog: Catalog, { stores }: Services): Promise<Garbage> {
+export async function findGarbage(catalog: IndexCatalog, { stores }: Services): Promise<Garbage> {
   const { home, segments, definitions, superseded } = catalog;
-  const isOld = (definition: Catalog['definitions'][number]): boolean =>
+  const isOld = (definition: IndexCatalog['definitions'][number]): boolean =>
     definitions.some((other) => other.id > definition.id && sameSource(other, definition));
   const needed = new Set([
     ...segments.flatMap((segment) => [segment.entry.path, ...blobsOf(segment).map(({ name }) => blobPath(home, name))]),
@@ -97,9 +97,16 @@ export function quietFor(abandoned: readonly FileEntry[], folder: string, millis
     : abandoned.filter((entry) => Date.now() - (lastWrites.get(owner(entry)) ?? 0) >= milliseconds);
 }
 
+export async function indexStatus(text: string, services: Services): Promise<IndexStatus> {
+  const located = await locate(text, services);
+  const opened = await openSource(located, services, undefined);
+  if (!opened && !located.definition) throw new LakeskipError('bad-input', `no files match ${text}`);
+  return statusOf(located, opened, services);
+}
+
 export async function statusOf(
-  located: Located,
-  opened: Opened | undefined,
+  located: SourceRecord,
+  opened: SourceData | undefined,
   services: Services,
   notes: readonly string[] = [],
 ): Promise<IndexStatus> {

@@ -3,9 +3,9 @@ import { audienceOf, narrowest, restrictTo } from '../lake/stores/audience.ts';
 import { createdAt } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
 import { sameSource } from './build/update.ts';
-import type { Located, Opened } from './definitions.ts';
+import type { SourceData, SourceRecord } from './definitions.ts';
 import { GRACE_MS, ownerOf } from './health.ts';
-import type { Catalog } from './storage/catalog.ts';
+import type { IndexCatalog } from './storage/catalog.ts';
 import { blobsOf } from './storage/format.ts';
 import { blobPath, type Home } from './storage/home.ts';
 
@@ -14,8 +14,8 @@ import { blobPath, type Home } from './storage/home.ts';
  * An index is never opened up again, because it may still hold the values of private files that have gone.
  */
 export async function protectedHome(
-  { home, catalog, identity }: Located,
-  opened: Opened | undefined,
+  { home, catalog, identity }: SourceRecord,
+  opened: SourceData | undefined,
   { stores }: Pick<Services, 'stores'>,
 ): Promise<Home> {
   if (isRemote(home.folder)) return home;
@@ -41,7 +41,7 @@ export async function protectedHome(
   return { ...home, audience: narrowest(data, audienceOf(descriptors, home.folder)) };
 }
 
-type Documents = Pick<Catalog, 'segments' | 'definitions'>;
+type Documents = Pick<IndexCatalog, 'segments' | 'definitions'>;
 
 /** Tells whether a file, written under some id, belongs to these descriptors or to those that they replace. */
 function claimedBy({ segments, definitions }: Documents, home: Home): (id: string, path: string) => boolean {

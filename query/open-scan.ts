@@ -3,7 +3,7 @@ import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import type { Snapshot } from '../connector/snapshot.ts';
 import { type IndexedLake, openIndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { type OpenIndexes, openIndexes } from '../indexes/lookup/open-indexes.ts';
-import type { Catalog, Segment } from '../indexes/storage/catalog.ts';
+import type { IndexCatalog, Segment } from '../indexes/storage/catalog.ts';
 import type { Listed } from '../lake/listing/lister.ts';
 import { canStandInList, type Pattern } from '../lake/paths/pattern.ts';
 import { engineOf } from '../lake/reading/facts.ts';
@@ -16,7 +16,7 @@ export interface FoundScan {
   readonly site: Site;
   readonly patterns: readonly Pattern[];
   readonly isList: boolean;
-  readonly catalogs: readonly Catalog[];
+  readonly catalogs: readonly IndexCatalog[];
 }
 
 /** A scan whose files and columns are known. */

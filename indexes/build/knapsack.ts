@@ -1,6 +1,6 @@
 import { at } from '../../base/errors.ts';
 
-export interface Candidate {
+export interface RareValue {
   readonly profit: number;
   readonly rows: readonly number[];
 }
@@ -10,7 +10,7 @@ export interface Candidate {
  * it adds still fit: a row that an earlier value brought along is free, so later values may cost little or nothing.
  * The single most profitable candidate is the fallback, which bounds how far the greedy can be from the best.
  */
-export function chooseValues(candidates: readonly Candidate[], budget: number): number[] {
+export function chooseValues(candidates: readonly RareValue[], budget: number): number[] {
   const copied = new Set<number>();
   const chosen: number[] = [];
   let profit = 0;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
@@ -25,7 +26,7 @@ import { mergeSegments, planMerges, type SegmentGroup, successorName, successorO
 import { buildSegments, discard, publishSegment, unchanged } from './segments.ts';
 
 export function sameSource(a: Definition, b: Pick<Definition, 'source'>): boolean {
-  return JSON.stringify(a.source) === JSON.stringify(b.source);
+  return isDeepStrictEqual(a.source, b.source);
 }
 
 export function sameColumn(a: IndexedColumn, b: Pick<IndexedColumn, 'column' | 'kind'>): boolean {
@@ -182,9 +183,7 @@ async function revise(group: SegmentGroup, patterns: readonly Pattern[], job: Jo
   const { segment, positions } = group;
   const { definition } = job;
   const before = segment.definition;
-  const isSame =
-    JSON.stringify([before.columns, before.materialize]) ===
-    JSON.stringify([definition.columns, definition.materialize]);
+  const isSame = isDeepStrictEqual(before.columns, definition.columns) && before.materialize === definition.materialize;
   const liveFiles = sum(positions, ({ length }) => Number(length > 0));
   const hasCopy = segment.copies?.files === liveFiles && isCopyCurrent(segment, job.settings);
   if (isSame && (definition.materialize === 0 || hasCopy)) return false;
@@ -218,21 +217,29 @@ function withoutAbsent({ segment: { files }, positions }: SegmentGroup): FileTab
   return { ...files, size: files.size.map((size, file) => (at(positions, file).length > 0 ? size : FORGOTTEN_SIZE)) };
 }
 
+/** The segments that this run may retire. Each early return is a reason to keep one. */
+function obsoleteAmong(segments: readonly Segment[], { lake, definition, startedAs }: Job): Segment[] {
+  const inUse = new Set(groupsOf(lake).map(({ segment }) => segment.id));
+  const stale = new Set(lake.stale);
+  const isCoveredNow = (segment: Segment, file: number): boolean =>
+    positionsOf(lake.listing, segment, file).some((position) => !stale.has(position));
+  return segments.filter((segment) => {
+    if (inUse.has(segment.id)) return false;
+    // A later release added something to it, which this one cannot judge.
+    if (segment.isExtended) return false;
+    // Ids sort by time, so another writer built it for a later definition.
+    if (segment.definition.id > definition.id) return false;
+    // Another writer built it after this run listed the lake, and it may be the only one to cover some file.
+    const isNewerThanListing = segment.id >= startedAs;
+    if (isNewerThanListing && segment.files.path.some((_, file) => !isCoveredNow(segment, file))) return false;
+    return true;
+  });
+}
+
 /** Has the smallest live segment replace those that answer for no file any more, so that `vacuum` removes them. */
 async function retire(segments: readonly Segment[], job: Job): Promise<void> {
   const { lake, home } = job;
-  const inUse = new Set(groupsOf(lake).map(({ segment }) => segment.id));
-  const stale = new Set(lake.stale);
-  // One that was written for a later definition, or for files that this run did not see, is another writer's.
-  const isObsolete = (segment: Segment): boolean =>
-    !inUse.has(segment.id) &&
-    !segment.isExtended &&
-    segment.definition.id <= job.definition.id &&
-    (segment.id < job.startedAs ||
-      segment.files.path.every((_, file) =>
-        positionsOf(lake.listing, segment, file).some((position) => !stale.has(position)),
-      ));
-  const obsolete = segments.filter(isObsolete);
+  const obsolete = obsoleteAmong(segments, job);
   if (obsolete.length === 0) return;
   const [heir] = groupsOf(lake)
     .map(({ segment }) => segment)

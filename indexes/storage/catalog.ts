@@ -30,7 +30,7 @@ export interface Problem {
 }
 
 /** What one home holds now. */
-export interface Catalog {
+export interface IndexCatalog {
   readonly home: Home;
   /** Those that no other replaces, newest first. */
   readonly segments: readonly Segment[];
@@ -41,7 +41,7 @@ export interface Catalog {
 }
 
 interface Cached {
-  readonly catalog: Catalog;
+  readonly catalog: IndexCatalog;
   readonly readAt: number;
   readonly stamp: FileEntry | undefined;
 }
@@ -67,8 +67,8 @@ export class Catalogs {
   }
 
   /** The catalogs that may cover these patterns' files. Of remote ones, only the nearest for each pattern. */
-  async find(patterns: readonly Pattern[], afresh = false): Promise<Catalog[]> {
-    const found: Catalog[] = [];
+  async find(patterns: readonly Pattern[], afresh = false): Promise<IndexCatalog[]> {
+    const found: IndexCatalog[] = [];
     const bases = basesOf(patterns);
     for (const base of bases) {
       const home = homeAt(base, this.#indexDir);
@@ -83,7 +83,7 @@ export class Catalogs {
     return found;
   }
 
-  async read(home: Home, afresh: boolean): Promise<Catalog> {
+  async read(home: Home, afresh: boolean): Promise<IndexCatalog> {
     const cached = this.#cached.get(home.folder);
     const now = Date.now();
     const stamp = isRemote(home.folder) ? undefined : stampOf(home);
@@ -100,7 +100,7 @@ export class Catalogs {
   }
 
   /** A folder that may not be listed, such as one above what a key may read, has no index to offer, and that is no fault. */
-  #unreachable(home: Home, error: unknown): Catalog {
+  #unreachable(home: Home, error: unknown): IndexCatalog {
     const detail = causeOf(error);
     if (error instanceof UnlistedFolder) return emptyCatalog(home);
     const entry = { path: catalogFolder(home), size: 0, modified: 0, changed: 0, inode: 0 };
@@ -109,7 +109,7 @@ export class Catalogs {
     return { ...before, problems: [{ entry, reason: reason('lookup-failed', detail) }] };
   }
 
-  #remember(catalog: Catalog, readAt: number, stamp: FileEntry | undefined): Catalog {
+  #remember(catalog: IndexCatalog, readAt: number, stamp: FileEntry | undefined): IndexCatalog {
     this.#cached.set(
       catalog.home.folder,
       { catalog, readAt, stamp },
@@ -118,7 +118,7 @@ export class Catalogs {
     return catalog;
   }
 
-  async #load(home: Home, before: Catalog | undefined, afresh: boolean): Promise<Catalog> {
+  async #load(home: Home, before: IndexCatalog | undefined, afresh: boolean): Promise<IndexCatalog> {
     const store = this.#stores.of(home.folder);
     const known = new Map(
       [...(before?.segments ?? []), ...(before?.definitions ?? [])].map((document) => [document.entry.path, document]),
@@ -126,7 +126,7 @@ export class Catalogs {
     const catalog = {
       home,
       segments: [] as Segment[],
-      definitions: [] as Catalog['definitions'][number][],
+      definitions: [] as IndexCatalog['definitions'][number][],
       superseded: new Map<string, FileEntry>(),
       problems: [] as Problem[],
     };
@@ -180,7 +180,9 @@ export class Catalogs {
     entry: FileEntry,
     id: string,
     kind: string,
-  ): Promise<Unsealed<Segment | Catalog['definitions'][number]> | { state: 'denied'; detail: string } | undefined> {
+  ): Promise<
+    Unsealed<Segment | IndexCatalog['definitions'][number]> | { state: 'denied'; detail: string } | undefined
+  > {
     const store = this.#stores.of(home.folder);
     try {
       const bytes = await store.read(entry.path);
@@ -206,7 +208,7 @@ function namesUnknownSetting(document: Descriptor | Definition): boolean {
 }
 
 /** Whether all of a catalog that is not damaged was read and understood. The rest may name any file. */
-export function isUnderstood({ segments, definitions, problems }: Catalog): boolean {
+export function isUnderstood({ segments, definitions, problems }: IndexCatalog): boolean {
   return (
     problems.every(({ reason }) => reason.code === 'damaged-index') &&
     ![...segments, ...definitions].some(({ isExtended }) => isExtended)
@@ -221,11 +223,11 @@ function markIfDenied(error: unknown): never {
   throw isOutOfReach ? new UnlistedFolder('storage', causeOf(error), { cause: error }) : error;
 }
 
-function emptyCatalog(home: Home): Catalog {
+function emptyCatalog(home: Home): IndexCatalog {
   return { home, segments: [], definitions: [], superseded: new Map(), problems: [] };
 }
 
-function isEmpty({ segments, definitions, problems }: Catalog): boolean {
+function isEmpty({ segments, definitions, problems }: IndexCatalog): boolean {
   return segments.length + definitions.length + problems.length === 0;
 }
 

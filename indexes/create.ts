@@ -1,0 +1,87 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LakeskipError } from '../base/errors.ts';
+import { Refusal } from '../base/reasons.ts';
+import { isRemote } from '../lake/paths/identity.ts';
+import { uniqueName } from '../lake/stores/sealed.ts';
+import type { Services } from './build/job.ts';
+import { whyUnnamable } from './build/named-columns.ts';
+import { sameColumn } from './build/update.ts';
+import { type ColumnRequest, chooseByProfile, chooseRequested } from './choose.ts';
+import { locate, openSource, type SourceRecord } from './definitions.ts';
+import { statusOf } from './health.ts';
+import { updateSource, type Work } from './refresh.ts';
+import { emptyStatus, type IndexStatus } from './status.ts';
+import { documentPath } from './storage/catalog.ts';
+import { blobsOf, type Definition, type Descriptor } from './storage/format.ts';
+import { blobPath } from './storage/home.ts';
+
+export interface Creation extends Work {
+  readonly columns?: readonly ColumnRequest[] | undefined;
+  /** Shares of the data's rows and of its size. */
+  readonly materialize?: number | undefined;
+  readonly budget: number;
+  readonly portable?: boolean | undefined;
+}
+
+export async function createIndexes(text: string, creation: Creation, services: Services): Promise<IndexStatus> {
+  const { signal } = creation;
+  const located = await locate(text, services, true).catch((error: unknown) => {
+    const { cause } = error as Error;
+    if (cause instanceof Refusal && cause.reason.code === 'unsafe-reading') return cause;
+    throw error;
+  });
+  // A source that can be queried, but never safely skipped, is no error: like an unindexable column, it gets a warning.
+  if (located instanceof Refusal) return emptyStatus(text, `nothing was indexed. ${located.message}`);
+  const opened = await openSource(located, services, signal);
+  if (!opened) throw new LakeskipError('bad-input', `no files match ${text}`);
+  const unsafe = await whyUnnamable(opened.lake, services, signal);
+  if (unsafe) return emptyStatus(text, unsafe);
+  const before = located.definition;
+  const { columns, warnings, choices } = creation.columns
+    ? await chooseRequested(creation.columns, opened, services, signal)
+    : await chooseByProfile(creation.budget, before?.columns ?? [], opened, services, signal, (progress) =>
+        creation.onProgress?.(progress),
+      );
+  const all = [...(before?.columns ?? []), ...columns];
+  const wanted = {
+    source: located.identity,
+    columns: all.filter((column, index) => all.findIndex((other) => sameColumn(other, column)) === index),
+    materialize: creation.materialize ?? before?.materialize ?? 0,
+    portable: creation.portable ?? before?.portable ?? !opened.lake.listing.paths.some(isRemote),
+  };
+  const isSame = before && isDeepStrictEqual({ id: before.id, ...wanted }, before);
+  const definition = isSame ? before : { id: uniqueName(before?.id), ...wanted };
+
+  const built: Descriptor[] = [];
+  try {
+    await updateSource({ ...located, definition }, opened, creation, services, (segment) => built.push(segment));
+  } catch (error) {
+    // After an interruption, finished segments let the build resume. After bad data, they would be half an index.
+    const isBadData = error instanceof LakeskipError && error.code !== 'storage';
+    if (!isSame && (isBadData || built.length === 0)) await undoCreation(definition, built, located, services);
+    throw error;
+  }
+  return {
+    ...(await statusOf(await locate(text, services, true), opened, services, warnings)),
+    ...(choices ? { choices } : {}),
+  };
+}
+
+/** Removes a new definition and the segments that this call built for it. */
+async function undoCreation(
+  definition: Definition,
+  built: readonly Descriptor[],
+  { home }: SourceRecord,
+  { stores }: Services,
+): Promise<void> {
+  const paths = built.flatMap((segment) => [
+    documentPath(home, segment.id, 'segment'),
+    ...blobsOf(segment).map(({ name }) => blobPath(home, name)),
+  ]);
+  try {
+    await stores.of(home.folder).remove([...paths, documentPath(home, definition.id, 'definition')], home.folder);
+  } catch (error) {
+    // The store may be the very thing that failed, and the caller has the first error to report.
+    if (!(error instanceof LakeskipError)) throw error;
+  }
+}

@@ -1,0 +1,36 @@
+import type { Removed } from '../base/status.ts';
+import type { FileEntry } from '../lake/paths/identity.ts';
+import type { Services } from './build/job.ts';
+import { locate } from './definitions.ts';
+import { findGarbage, quietFor } from './health.ts';
+import { removeFiles } from './remove.ts';
+import type { IndexCatalog } from './storage/catalog.ts';
+import { blobsOf } from './storage/format.ts';
+import { blobPath } from './storage/home.ts';
+
+/** A reader that loses a superseded file plans again with the new segments, so only abandoned files need a wait. */
+export async function vacuumIndexes(text: string, graceMs: number, services: Services): Promise<Removed> {
+  const located = await locate(text, services);
+  const { superseded, abandoned } = await findGarbage(located.catalog, services);
+  // A segment may have been published since the catalog was read, and may share the parts of one that it replaced.
+  const inUse = pathsInUse(await services.catalogs.read(located.home, true), superseded);
+  const garbage = [...superseded, ...quietFor(abandoned, located.home.folder, graceMs)];
+  return removeFiles(
+    garbage.filter(({ path }) => !inUse.has(path)),
+    located,
+    services,
+  );
+}
+
+/**
+ * The files that must stay: every live segment with all that it names, and every definition that is not superseded.
+ * A catalog leaves out superseded segments but still lists superseded definitions, so those are taken out here.
+ */
+function pathsInUse({ home, segments, definitions }: IndexCatalog, superseded: readonly FileEntry[]): Set<string> {
+  const supersededPaths = new Set(superseded.map(({ path }) => path));
+  return new Set([
+    ...segments.map(({ entry }) => entry.path),
+    ...segments.flatMap(blobsOf).map(({ name }) => blobPath(home, name)),
+    ...definitions.map(({ entry }) => entry.path).filter((path) => !supersededPaths.has(path)),
+  ]);
+}

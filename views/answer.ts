@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { at } from '../base/errors.ts';
 import type { ViewReport } from '../base/view-report.ts';
 import type { Settings } from '../duckdb/engine.ts';
@@ -5,10 +6,10 @@ import { isSymbol, isWord } from '../sql/tokens.ts';
 import { bindQuery, type ViewQuery } from './bind.ts';
 import { joinReport } from './reports.ts';
 import { planReuse, type Reuse, reuseSql } from './reuse.ts';
-import { describe } from './run.ts';
+import { columnsOfSelect } from './run.ts';
 import { type Snapshot, type Snapshots, sameSettings, syntaxOf } from './snapshot.ts';
 import { sourcesOf } from './source.ts';
-import type { Catalog } from './store/catalog.ts';
+import type { ViewCatalog } from './store/catalog.ts';
 import { Cursor } from './syntax/cursor.ts';
 import { isSimilarityJoin } from './syntax/join.ts';
 import { nameOf, type Phrase, textOf } from './syntax/phrase.ts';
@@ -51,7 +52,7 @@ function parseWhole({ sql, tokens }: Question): { head: Phrase; syntax: QuerySyn
 
 /** Answers a similarity query from the cheapest view, if that is cheaper than from scratch. */
 export async function answerFromView(
-  catalog: Catalog,
+  catalog: ViewCatalog,
   snapshots: Snapshots,
   question: Question,
 ): Promise<{ sql?: string; report: ViewReport }> {
@@ -59,7 +60,7 @@ export async function answerFromView(
   if (!whole) return { report: joinReport() };
   const { signal, settings } = question;
   const { head, syntax, tail } = whole;
-  const run = snapshots.runner(settings, signal);
+  const on = snapshots.connectionWith(settings, signal);
 
   const consider = async (
     name: string,
@@ -68,18 +69,19 @@ export async function answerFromView(
     if (!stored || !sameSettings(stored.descriptor.settings, settings)) return undefined;
     const view = stored.descriptor;
     const sources = sourcesOf(syntax, process.cwd());
-    if (JSON.stringify(sources) !== JSON.stringify(sourcesOf(syntaxOf(view), view.baseDir))) return undefined;
+    if (!isDeepStrictEqual(sources, sourcesOf(syntaxOf(view), view.baseDir))) return undefined;
     const tables = syntax.tables.map(({ source }, table) => {
       const isView = at(sources.specs, at(sources.ofTable, table)).kind === 'view';
       return isView ? question.viewSql.get(nameOf(source[0]) ?? '') : textOf(source);
     });
     if (!tables.every((table) => table !== undefined)) return undefined;
     const snapshot = await snapshots.take(view, stored, { signal });
-    const query: ViewQuery = await bindQuery(syntax, sources, snapshot.schemas, run, tail);
+    const query: ViewQuery = await bindQuery(syntax, sources, snapshot.schemas, on, tail);
     const reuse = planReuse(query, snapshot.query, view);
     if (!reuse || snapshot.stale) return reuse && { snapshot, reuse: undefined };
     const sql = reuseSql(query, snapshot.query, reuse, snapshots.storedSql(view, snapshot.query), tables);
-    await describe(run, sql);
+    // This throws if DuckDB cannot bind the SQL, and the view is then passed over.
+    await columnsOfSelect(on, sql);
     return { snapshot, reuse, sql };
   };
 

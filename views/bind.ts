@@ -7,8 +7,7 @@ import { bindShape, dimensionsSql } from './join/bind-shape.ts';
 import { coordinatesOf } from './join/rewrite.ts';
 import type { Join } from './join/shape.ts';
 import { type Layout, layoutOf } from './layout.ts';
-import type { Column, RunSql } from './run.ts';
-import { describe } from './run.ts';
+import { type Column, columnsOfSelect, type OnConnection, runOn } from './run.ts';
 import type { Sources } from './source.ts';
 import { emptyTable } from './source.ts';
 import { errorAt } from './syntax/cursor.ts';
@@ -44,7 +43,7 @@ export async function bindQuery(
   syntax: QuerySyntax,
   sources: Sources,
   schemas: readonly (readonly Column[])[],
-  run: RunSql,
+  on: OnConnection,
   tail: Phrase = [],
 ): Promise<ViewQuery> {
   const { sql } = syntax;
@@ -56,7 +55,7 @@ export async function bindQuery(
     .map((alias, table) => `${emptyTable(at(schemas, at(sources.ofTable, table)))} AS ${alias}`)
     .join(', ');
   const check = (select: string, near: Phrase | undefined, hint = ''): Promise<Column[]> =>
-    describe(run, select).catch((error: unknown) =>
+    columnsOfSelect(on, select).catch((error: unknown) =>
       Promise.reject(errorAt(sql, near?.[0], hint + causeOf(error).trim())),
     );
 
@@ -67,7 +66,7 @@ export async function bindQuery(
       sql,
       join,
       columns.map(({ type }) => type),
-      run,
+      runOn(on),
     );
     joins.push({ parent: parentOf(syntax, place), shape, ...coordinatesOf(join, shape) });
   }

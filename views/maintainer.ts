@@ -4,6 +4,7 @@ import { foldName } from '../base/quote.ts';
 import { type Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
 import { causeOf, failedToWrite } from '../duckdb/failures.ts';
 import { restoredSettings } from '../duckdb/settings.ts';
+import { mayMatch } from '../lake/paths/globs.ts';
 import { onSideEngine } from '../lake/side-engine.ts';
 import { type Audience, audienceOf, narrowest, restrictTo } from '../lake/stores/audience.ts';
 import { uniqueName } from '../lake/stores/sealed.ts';
@@ -11,16 +12,17 @@ import { isSymbol } from '../sql/tokens.ts';
 import { applyBatch } from './refresh/apply.ts';
 import type { Executor } from './refresh/executor.ts';
 import { below, type Context, parentsOf, type Snapshot, type Snapshots } from './snapshot.ts';
-import { mayMatchFolder, type Source, sourcesOf } from './source.ts';
-import { type Catalog, ownFiles, type StoredView } from './store/catalog.ts';
+import { type Source, sourcesOf } from './source.ts';
+import { ownFiles, type StoredView, type ViewCatalog } from './store/catalog.ts';
 import type { Descriptor } from './store/descriptor.ts';
+import { exampleFileNames } from './store/file-names.ts';
 import { Cursor } from './syntax/cursor.ts';
 import { nameOf } from './syntax/phrase.ts';
 import type { QuerySyntax } from './syntax/query.ts';
 import type { Statement } from './syntax/statement.ts';
 
 /** What one CREATE or REFRESH did. */
-export interface Outcome {
+export interface ViewUpdate {
   readonly view: Descriptor;
   readonly snapshot: Snapshot;
   readonly filesRead: number;
@@ -38,11 +40,11 @@ const SESSION_CALLS = ['getvariable', 'current_setting', 'current_localtime', 'c
 /** Creates, refreshes and drops views. */
 export class Maintainer {
   readonly #engine: Engine;
-  readonly #catalog: Catalog;
+  readonly #catalog: ViewCatalog;
   readonly #snapshots: Snapshots;
   readonly #executor: Executor | undefined;
 
-  constructor(engine: Engine, catalog: Catalog, snapshots: Snapshots, executor: Executor | undefined) {
+  constructor(engine: Engine, catalog: ViewCatalog, snapshots: Snapshots, executor: Executor | undefined) {
     this.#engine = engine;
     this.#catalog = catalog;
     this.#snapshots = snapshots;
@@ -82,7 +84,7 @@ export class Maintainer {
     return view;
   }
 
-  create(draft: Descriptor, context: Context): Promise<Outcome> {
+  create(draft: Descriptor, context: Context): Promise<ViewUpdate> {
     return this.#update(draft.name, context, async () => {
       // What is replaced need not be readable; if it is, its parts stay for a while for those who are reading them.
       const base = await this.#catalog.open(draft.name).catch(() => undefined);
@@ -90,7 +92,7 @@ export class Maintainer {
     });
   }
 
-  refresh(name: string, context: Context): Promise<Outcome> {
+  refresh(name: string, context: Context): Promise<ViewUpdate> {
     return this.#update(name, context, async () => {
       const stored = await this.#snapshots.open(name);
       return { view: stored.descriptor, base: stored, stored };
@@ -112,7 +114,7 @@ export class Maintainer {
     name: string,
     context: Context,
     start: () => Promise<{ view: Descriptor; base: StoredView | undefined; stored: StoredView | undefined }>,
-  ): Promise<Outcome> {
+  ): Promise<ViewUpdate> {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
       const { view, base, stored } = await start();
       for (const parent of parentsOf(view)) await this.refresh(parent, below(context, name));
@@ -213,9 +215,11 @@ function hasMoved(before: readonly Source[], after: readonly Source[], read?: re
   });
 }
 
+/** A view that read its own files would be stale after every refresh. */
 function requireOutside(query: QuerySyntax, folder: string): void {
+  const stored = exampleFileNames().map((name) => `${folder}/${name}`);
   for (const spec of sourcesOf(query, process.cwd()).specs) {
-    const pattern = spec.kind === 'files' && spec.patterns.find((own) => mayMatchFolder(own, folder));
+    const pattern = spec.kind === 'files' && spec.patterns.find((own) => stored.some((path) => mayMatch(own, path)));
     if (pattern) {
       throw new LakeskipError(
         'bad-input',

@@ -1,7 +1,7 @@
 import { sum } from '../base/collections.ts';
 import { quoteText } from '../base/quote.ts';
 import type { ViewReport } from '../base/view-report.ts';
-import type { Outcome } from './maintainer.ts';
+import type { ViewUpdate } from './maintainer.ts';
 import type { Reuse } from './reuse.ts';
 import type { Snapshot } from './snapshot.ts';
 
@@ -72,8 +72,8 @@ export function summarySql(name: string, status: string, counts: readonly number
   return `SELECT ${quoteText(name)} AS view, ${quoteText(status)} AS status, ${columns.join(', ')}`;
 }
 
-export function outcomeSummary(action: 'create' | 'refresh', outcome: Outcome): { sql: string; views: ViewReport[] } {
-  const { view, snapshot, filesRead, partsWritten } = outcome;
+export function updateSummary(action: 'create' | 'refresh', update: ViewUpdate): { sql: string; views: ViewReport[] } {
+  const { view, snapshot, filesRead, partsWritten } = update;
   const { added, changed, removed } = snapshot.lag;
   const status = action === 'create' ? 'created' : snapshot.stale ? 'refreshed' : 'current';
   const counts = [

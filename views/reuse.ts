@@ -1,5 +1,6 @@
 // The cost model of "Incremental View Maintenance over Array Data": a query with another shape is the view, plus
 // the pairs that only the query's shape holds, minus those that only the view's holds.
+import { isDeepStrictEqual } from 'node:util';
 import { sum } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 import { keyColumn, stateColumn } from './aggregates.ts';
@@ -39,7 +40,7 @@ export function planReuse(query: ViewQuery, view: ViewQuery, stored: Descriptor)
   if ([...keys, ...states].includes(-1)) return undefined;
 
   const differing = [...query.joins.keys()].filter(
-    (join) => !same(at(query.joins, join).shape, at(view.joins, join).shape),
+    (join) => !isDeepStrictEqual(at(query.joins, join).shape, at(view.joins, join).shape),
   );
   const [join, another] = differing;
   if (another !== undefined) return undefined;
@@ -64,13 +65,9 @@ export function planReuse(query: ViewQuery, view: ViewQuery, stored: Descriptor)
   return { pieces, keys, states, costs: { view: Math.round(fromView), scratch: Math.round(scratch) } };
 }
 
-function same(a: unknown, b: unknown): boolean {
-  return JSON.stringify(a) === JSON.stringify(b);
-}
-
 function piecesOf(join: number, { shape: wanted, left, right }: Join, held: Shape): Piece[] | undefined {
   const units = ({ metrics }: Shape): unknown => metrics.map(({ kind, scale }) => [kind, scale]);
-  if (!same(units(wanted), units(held))) return undefined;
+  if (!isDeepStrictEqual(units(wanted), units(held))) return undefined;
   const [wantedList, heldList] = [wanted, held].map((shape) => listShape(shape, MAX_LISTED));
   if (wantedList && heldList) {
     const only = (sign: 1 | -1, these: Offset[], those: Offset[]): Piece[] => {
@@ -89,11 +86,11 @@ function piecesOf(join: number, { shape: wanted, left, right }: Join, held: Shap
 /** Disjoint parts of a shape that hold all of it that is not in another: the thinner, the cheaper to join. */
 function outside(shape: Shape, other: Shape): Shape[] {
   const split = ({ factors }: Shape): unknown => factors.map(({ dimensions }) => dimensions);
-  if (!same(split(shape), split(other))) return [shape];
+  if (!isDeepStrictEqual(split(shape), split(other))) return [shape];
   const isWithin = (own: Factor, theirs: Factor): boolean => {
     if (own.kind === 'range' && theirs.kind === 'range') return theirs.low <= own.low && own.high <= theirs.high;
     if (own.kind === 'ball' && theirs.kind === 'ball') return own.power === theirs.power && own.bound <= theirs.bound;
-    return same(own, theirs);
+    return isDeepStrictEqual(own, theirs);
   };
   const [place, another] = [...shape.factors.keys()].filter(
     (own) => !isWithin(at(shape.factors, own), at(other.factors, own)),

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { sum } from '../base/collections.ts';
 import { at, LakeskipError } from '../base/errors.ts';
 import { Lru } from '../base/lru.ts';
@@ -5,6 +6,7 @@ import { foldName } from '../base/quote.ts';
 import { Engine, type Settings } from '../duckdb/engine.ts';
 import { restoredSettings } from '../duckdb/settings.ts';
 import { DUCKDB_VERSION } from '../duckdb/version.ts';
+import { FILE_COLUMN } from '../lake/reading/written-call.ts';
 import { STORE_SETTINGS, withoutCredentials } from '../lake/stores/s3-access.ts';
 import { uniqueName } from '../lake/stores/sealed.ts';
 import { bindQuery, type ViewQuery } from './bind.ts';
@@ -12,10 +14,9 @@ import { openFiles } from './files.ts';
 import { finalSql, mergedSql } from './pairs.ts';
 import { type Batch, changesOf, emptyView, hasOutgrownGrid, planBatch } from './refresh/batch.ts';
 import { differenceTerms, stagePoints, survivorsSql, withSql } from './refresh/difference.ts';
-import type { RunSql } from './run.ts';
-import type { Sources } from './source.ts';
-import { FILE_COLUMN, type Source, sourcesOf } from './source.ts';
-import { type Catalog, pathsOf, type StoredView } from './store/catalog.ts';
+import { type OnConnection, type RunSql, runOn } from './run.ts';
+import { type Source, type Sources, sourcesOf } from './source.ts';
+import { pathsOf, type StoredView, type ViewCatalog } from './store/catalog.ts';
 import { type Descriptor, isOutdated, type Part } from './store/descriptor.ts';
 import { partsSql } from './store/parts.ts';
 import { Cursor } from './syntax/cursor.ts';
@@ -86,17 +87,18 @@ export function below({ signal, above = [] }: Context, name: string): Context {
 /** Compares views with their sources, and reads them. It changes nothing. */
 export class Snapshots {
   readonly #engine: Engine;
-  readonly #catalog: Catalog;
+  readonly #catalog: ViewCatalog;
   readonly #queries = new Lru<string, ViewQuery>(32);
   readonly #settled = new Lru<string, true>(256);
 
-  constructor(engine: Engine, catalog: Catalog) {
+  constructor(engine: Engine, catalog: ViewCatalog) {
     this.#engine = engine;
     this.#catalog = catalog;
   }
 
-  runner(settings: Settings, signal: AbortSignal | undefined): RunSql {
-    return (sql) => this.#engine.rows(sql, [], { settings: restoredSettings(settings), signal });
+  /** Lends private connections that have these settings. */
+  connectionWith(settings: Settings, signal: AbortSignal | undefined): OnConnection {
+    return (work) => this.#engine.borrow(work, { settings: restoredSettings(settings), signal });
   }
 
   async open(name: string): Promise<StoredView> {
@@ -116,8 +118,8 @@ export class Snapshots {
     const sources = await this.sources(view, context, specs);
     const bind = async (schemas: Descriptor['schemas']): Promise<ViewQuery> => {
       const key = JSON.stringify([view.definition, view.baseDir, view.settings, schemas]);
-      const run = this.runner(view.settings, context.signal);
-      return this.#queries.get(key) ?? this.#queries.set(key, await bindQuery(syntax, specs, schemas, run));
+      const on = this.connectionWith(view.settings, context.signal);
+      return this.#queries.get(key) ?? this.#queries.set(key, await bindQuery(syntax, specs, schemas, on));
     };
     const before = stored && (await bind(view.schemas));
     const lag = {
@@ -147,7 +149,7 @@ export class Snapshots {
     }
     const query = await bind(schemas);
     const anew =
-      lag.isOutdated || JSON.stringify([query.arrays, dialects]) !== JSON.stringify([before?.arrays, view.dialects]);
+      lag.isOutdated || !isDeepStrictEqual(query.arrays, before?.arrays) || !isDeepStrictEqual(dialects, view.dialects);
     const stale = anew || lag.added + lag.changed + lag.removed + lag.damaged.length > 0;
     return { view, version: stored?.version, query, schemas, dialects, sources, lag, stale, anew };
   }
@@ -164,8 +166,8 @@ export class Snapshots {
     for (const spec of specs) {
       if (spec.kind === 'files') {
         const { signal } = context;
-        const run = this.runner(view.settings, signal);
-        sources.push(await openFiles(spec, { engine, run, settled: this.#settled, signal }));
+        const on = this.connectionWith(view.settings, signal);
+        sources.push(await openFiles(spec, { engine, on, settled: this.#settled, signal }));
       } else {
         const inner = below(context, view.name);
         below(inner, spec.name);
@@ -223,7 +225,7 @@ export class Snapshots {
       const stored = this.storedSql(view, query);
       return finalSql(query, query.outputs, query.regroups ? mergedSql(query, [stored], false) : stored);
     }
-    const batch = await this.batch(snapshot, this.runner(view.settings, signal), false);
+    const batch = await this.batch(snapshot, runOn(this.connectionWith(view.settings, signal)), false);
     const { points, definitions } = stagePoints(query, sources, batch, true);
     const partials = [
       survivorsSql(this.storedSql(batch.view, query), batch.rebuilt),

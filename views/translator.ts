@@ -15,10 +15,9 @@ import { answerFromView } from './answer.ts';
 import { rewriteJoins } from './join/rewrite.ts';
 import { Maintainer } from './maintainer.ts';
 import type { Executor } from './refresh/executor.ts';
-import { joinReport, lagOf, outcomeSummary, readReport, summarySql } from './reports.ts';
-import type { RunSql } from './run.ts';
+import { joinReport, lagOf, readReport, summarySql, updateSummary } from './reports.ts';
 import { requireSettings, Snapshots } from './snapshot.ts';
-import { Catalog } from './store/catalog.ts';
+import { ViewCatalog } from './store/catalog.ts';
 import type { ViewNames } from './store/names.ts';
 import { Cursor } from './syntax/cursor.ts';
 import { isSimilarityJoin } from './syntax/join.ts';
@@ -47,7 +46,7 @@ export interface Translation {
 export class Translator {
   readonly #engine: Engine;
   readonly #usesSpark: boolean;
-  readonly #catalog: Catalog;
+  readonly #catalog: ViewCatalog;
   readonly #snapshots: Snapshots;
   readonly #maintainer: Maintainer;
   /** Changes run one at a time, since two refreshes of one view would only do the same work twice. */
@@ -56,7 +55,7 @@ export class Translator {
   constructor(engine: Engine, names: ViewNames, executor: Executor | undefined) {
     this.#engine = engine;
     this.#usesSpark = executor !== undefined;
-    this.#catalog = new Catalog(names);
+    this.#catalog = new ViewCatalog(names);
     this.#snapshots = new Snapshots(engine, this.#catalog);
     this.#maintainer = new Maintainer(engine, this.#catalog, this.#snapshots, executor);
   }
@@ -89,7 +88,7 @@ export class Translator {
     });
     if (statement.verb !== 'drop' && this.#usesSpark) await refuseSparkInSandbox(this.#engine);
     if (statement.verb === 'refresh') {
-      if (execute) return outcomeSummary('refresh', await this.#maintainer.refresh(name, { signal }));
+      if (execute) return updateSummary('refresh', await this.#maintainer.refresh(name, { signal }));
       const stored = await this.#snapshots.open(name);
       const snapshot = await this.#snapshots.take(stored.descriptor, stored, { signal });
       return said('not run', `array view ${name} is ${lagOf(snapshot)}`, snapshot.stale);
@@ -116,7 +115,7 @@ export class Translator {
     }
     const draft = await this.#maintainer.draft(statement, await settingsOf(context), { signal });
     if (!execute) return said('not run', `would create array view ${name} in ${this.#catalog.dir}`);
-    return outcomeSummary('create', await this.#maintainer.create(draft, { signal }));
+    return updateSummary('create', await this.#maintainer.create(draft, { signal }));
   }
 
   async #query(cursor: Cursor, mayUseViews: boolean, context: TranslateContext): Promise<Translation> {
@@ -160,7 +159,7 @@ export class Translator {
           : await answerFromView(this.#catalog, this.#snapshots, question);
       views.push(answer.report);
       if (answer.sql) return { sql: answer.sql, views };
-      tokens = await rewriteJoins(sql, tokens, runOn(context));
+      tokens = await rewriteJoins(sql, tokens, (work) => work(context.connection));
     }
     return { sql: textOf(tokens), views };
   }
@@ -194,12 +193,8 @@ export class Translator {
   }
 }
 
-function runOn({ connection }: TranslateContext): RunSql {
-  return (sql) => rowsOf(connection, sql);
-}
-
 async function tableNames(context: TranslateContext): Promise<Set<string>> {
-  return new Set((await runOn(context)('SHOW TABLES')).map((row) => foldName(String(at(row, 0)))));
+  return new Set((await rowsOf(context.connection, 'SHOW TABLES')).map((row) => foldName(String(at(row, 0)))));
 }
 
 /** Those that decide values are always named, since the instance's may change, and another process may have others. */

@@ -17,6 +17,11 @@ export function sameIdentity(a: Identity, b: Identity): boolean {
   return a.size === b.size && a.modified === b.modified && a.changed === b.changed && a.inode === b.inode;
 }
 
+/** An identity as one text. Array views store it, so its form must not change. */
+export function stampOf({ size, modified, changed, inode }: Identity): string {
+  return `${size}:${modified}:${changed}:${inode}`;
+}
+
 export function isRemote(path: string): boolean {
   return /^[a-z][a-z0-9+]+:\/\//i.test(path);
 }

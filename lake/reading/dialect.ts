@@ -22,13 +22,37 @@ export async function dialectOf(
 ): Promise<Dialect> {
   const names = JSON.stringify(columns.map(([name]) => name));
   if (reader.format !== 'csv') return { text: checksum(names), fixesDates: false };
-  const sniffed = await rowsOf(
+  const sniffed = await sniffCsv(connection, first.path, optionsSql(reader.decoding));
+  const fixesDates = columns.every(([, type], index) => !/DATE|TIME/.test(type) || sniffed?.types[index] === type);
+  return { text: checksum(names + (sniffed?.findings ?? `unknown ${digestOf([first])}`)), fixesDates };
+}
+
+/** What DuckDB detects in one CSV file. Both texts are compared with stored ones, so their forms must not change. */
+export interface SniffedCsv {
+  /** All that the sniffer reports, apart from the columns. Indexes store its checksum. */
+  readonly findings: string;
+  /** The delimiter, quoting, comments, header and date formats. Array views store it. */
+  readonly syntax: string;
+  readonly types: readonly string[];
+}
+
+/** `options` are the reader's further arguments, each after a comma. It gives nothing if `sniff_csv` fails. */
+export async function sniffCsv(
+  connection: DuckDBConnection,
+  path: string,
+  options: string,
+): Promise<SniffedCsv | undefined> {
+  const [row] = await rowsOf(
     connection,
-    `SELECT CAST(row(*COLUMNS(* EXCLUDE (Prompt, UserArguments, "Columns"))) AS VARCHAR), CAST(list_transform("Columns", lambda c: c.type) AS JSON)
-     FROM sniff_csv(${quotePath(first.path)}${optionsSql(reader.decoding)})`,
+    `SELECT CAST(row(*COLUMNS(* EXCLUDE (Prompt, UserArguments, "Columns"))) AS VARCHAR), CAST(list_transform("Columns", lambda c: c.type) AS JSON),
+       Delimiter, Quote, Escape, Comment, SkipRows, HasHeader, DateFormat, TimestampFormat
+     FROM sniff_csv(${quotePath(path)}${options})`,
   ).catch(() => []);
-  const [dialect, types] = sniffed[0] ?? [`unknown ${digestOf([first])}`];
-  const own: string[] = JSON.parse(String(types ?? '[]'));
-  const fixesDates = columns.every(([, type], index) => !/DATE|TIME/.test(type) || own[index] === type);
-  return { text: checksum(names + String(dialect)), fixesDates };
+  if (!row) return undefined;
+  const [findings, types, ...syntax] = row;
+  return {
+    findings: String(findings),
+    syntax: JSON.stringify(syntax.map(String)),
+    types: JSON.parse(String(types ?? '[]')),
+  };
 }

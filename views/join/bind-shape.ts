@@ -34,8 +34,8 @@ export async function bindShape(sql: string, join: JoinSyntax, types: readonly s
     };
     const range = (dimension: number, low: number, high: number): Factor =>
       isExact(at(metrics, dimension))
-        ? { kind: 'range', dimensions: [dimension], low: Math.ceil(low), high: Math.floor(high) }
-        : { kind: 'range', dimensions: [dimension], low, high };
+        ? { kind: 'range', dimensions: [dimension], low: plainZero(Math.ceil(low)), high: plainZero(Math.floor(high)) }
+        : { kind: 'range', dimensions: [dimension], low: plainZero(low), high: plainZero(high) };
 
     if (syntax.kind === 'box') {
       for (const [place, { low, high }] of syntax.reaches.entries()) {
@@ -140,5 +140,10 @@ function toUnits(value: DuckDBValue, metric: Metric, fail: (message: string) => 
     if (metric.scale > 0) units = Number((units * unitsOf(metric)).toPrecision(15));
   }
   if (!(Math.abs(units) <= (isExact(metric) ? MAX_EXACT_REACH : MAX_REAL_REACH))) throw fail('this reach is too large');
-  return units;
+  return plainZero(units);
+}
+
+/** Turns -0 into 0. `isDeepStrictEqual` tells them apart, and `BOX(0)` must be the same shape as `BOX(0 TO 0)`. */
+function plainZero(value: number): number {
+  return value === 0 ? 0 : value;
 }

@@ -2,8 +2,7 @@ import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { causeOf } from '../../duckdb/failures.ts';
 import { findOutsideBrackets, isSymbol, isWord, nesting, type Token } from '../../sql/tokens.ts';
-import type { RunSql } from '../run.ts';
-import { describe } from '../run.ts';
+import { columnsOfSelect, type OnConnection, runOn } from '../run.ts';
 import { Cursor, errorAt } from '../syntax/cursor.ts';
 import { isSimilarityJoin, type JoinSyntax, parseJoin } from '../syntax/join.ts';
 import { findCtes, isComma, isFrom, type Phrase, textOf, verbatim } from '../syntax/phrase.ts';
@@ -20,7 +19,7 @@ export function coordinatesOf(join: JoinSyntax, shape: Shape): { left: string[];
 }
 
 /** Replaces each SIMILARITY JOIN of any statement by plain joins. */
-export async function rewriteJoins(sql: string, original: Phrase, run: RunSql): Promise<Token[]> {
+export async function rewriteJoins(sql: string, original: Phrase, on: OnConnection): Promise<Token[]> {
   const tokens = [...original];
   for (let count = 0; ; count++) {
     const next = firstToEnd(sql, tokens);
@@ -32,20 +31,21 @@ export async function rewriteJoins(sql: string, original: Phrase, run: RunSql): 
     const first = isWord(tokens[start - 1], 'inner') ? start - 1 : start;
     const from = findBack(tokens, first, (index) => isFrom(tokens, index));
     const tables = `${textOf(withoutParameters(tokens.slice(from + 1, first)))}, ${textOf(withoutParameters(join.table))}`;
-    const columns = await describe(run, inScope(tokens, start, `SELECT ${dimensionsSql(join)} FROM ${tables}`)).catch(
-      (error: unknown) => Promise.reject(errorAt(sql, tokens[start], causeOf(error))),
-    );
+    const columns = await columnsOfSelect(
+      on,
+      inScope(tokens, start, `SELECT ${dimensionsSql(join)} FROM ${tables}`),
+    ).catch((error: unknown) => Promise.reject(errorAt(sql, tokens[start], causeOf(error))));
     const shape = await bindShape(
       sql,
       join,
       columns.map(({ type }) => type),
-      run,
+      runOn(on),
     );
     const { left, right } = coordinatesOf(join, shape);
     const hashed = joinSql(shape, left, right, `__near${count}`);
     const stars = starsOf(tokens, from);
-    const { join: keyword, on } = stars ? hashed : { join: 'JOIN', on: rangeSql(shape, left, right) };
-    tokens.splice(first, end - first, verbatim(keyword), ...join.table, verbatim(`ON ${on}`));
+    const { join: keyword, on: condition } = stars ? hashed : { join: 'JOIN', on: rangeSql(shape, left, right) };
+    tokens.splice(first, end - first, verbatim(keyword), ...join.table, verbatim(`ON ${condition}`));
     if (stars && hashed.helpers.length > 0) hideColumns(tokens, from, hashed.helpers);
   }
 }

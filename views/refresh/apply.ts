@@ -8,7 +8,7 @@ import type { ViewQuery } from '../bind.ts';
 import { CHUNK, mergedSql } from '../pairs.ts';
 import type { RunSql } from '../run.ts';
 import type { Source } from '../source.ts';
-import { type Catalog, pathsOf } from '../store/catalog.ts';
+import { pathsOf, type ViewCatalog } from '../store/catalog.ts';
 import type { Descriptor } from '../store/descriptor.ts';
 import { packChunks, partsSql, writeParts } from '../store/parts.ts';
 import { type Batch, chunkPointsOf } from './batch.ts';
@@ -23,7 +23,7 @@ const DIFFERENCE = '__difference';
 export interface Workshop {
   /** A connection of its own, whose temporary tables go when it is closed. */
   readonly connection: DuckDBConnection;
-  readonly catalog: Catalog;
+  readonly catalog: ViewCatalog;
   readonly executor: Executor | undefined;
   readonly signal: AbortSignal | undefined;
   /** A unique name for the new parts' files to start with. */

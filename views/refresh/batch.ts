@@ -1,10 +1,11 @@
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
+import { FILE_COLUMN } from '../../lake/reading/written-call.ts';
 import type { ViewQuery } from '../bind.ts';
 import type { Range } from '../join/shape.ts';
 import type { ArrayLayout } from '../layout.ts';
 import type { RunSql } from '../run.ts';
-import { FILE_COLUMN, type Source, type SourceFile } from '../source.ts';
+import type { Source, SourceFile } from '../source.ts';
 import {
   type ArrayFile,
   type Descriptor,

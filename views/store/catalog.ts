@@ -1,12 +1,12 @@
 import { LakeskipError } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
-import type { FileEntry } from '../../lake/paths/identity.ts';
+import { type FileEntry, stampOf } from '../../lake/paths/identity.ts';
 import type { Audience } from '../../lake/stores/audience.ts';
 import { statEntry } from '../../lake/stores/local-store.ts';
 import { checksum, createdAt, seal, uniqueName, unseal } from '../../lake/stores/sealed.ts';
 import type { Store } from '../../lake/stores/store.ts';
-import { stampOf } from '../source.ts';
-import { type Descriptor, descriptorSchema, FORMAT_VERSION, PART_PATH, type Part } from './descriptor.ts';
+import { type Descriptor, descriptorSchema, FORMAT_VERSION, type Part } from './descriptor.ts';
+import { DESCRIPTOR, isPartOrLeftover, PART_PATH } from './file-names.ts';
 import { encodeName, type ViewNames } from './names.ts';
 
 /** The newest readable version of a view. */
@@ -18,10 +18,6 @@ export interface StoredView {
   readonly files: ReadonlyMap<string, FileEntry>;
 }
 
-const DESCRIPTOR = /^[0-9a-z]{9}-[0-9a-f]{12}\.lsk-view$/;
-const TORN_DESCRIPTOR = /^[0-9a-z]{9}-[0-9a-f]{12}\.lsk-view\.[0-9a-f-]+\.lsk-tmp$/;
-/** A part in the private folder where DuckDB writes it, which only a crash leaves behind. */
-const STAGED_PART = /^[0-9a-z]{9}-[0-9a-f]{12}\.lsk-tmp\/[^/]+\.lsk-chunks$/;
 /** How long a replaced part stays for the queries that are reading it. */
 const RETIRED_MS = 10 * 60_000;
 /** How long a part that no version names is taken for another writer's work in progress. */
@@ -31,7 +27,7 @@ const ABANDONED_MS = 24 * 3_600_000;
  * The views in one folder. A version becomes visible when its descriptor is written, last and atomically, and the
  * newest descriptor wins. So writers need no lock, and a crash leaves only files that no version names.
  */
-export class Catalog {
+export class ViewCatalog {
   readonly names: ViewNames;
   readonly dir: string;
   readonly store: Store;
@@ -135,7 +131,7 @@ export class Catalog {
     const isGarbage = (path: string): boolean =>
       DESCRIPTOR.test(path)
         ? path !== spare
-        : isOurs(path) && !live.has(path) && (expired.has(path) || now - createdAt(path) > ABANDONED_MS);
+        : isPartOrLeftover(path) && !live.has(path) && (expired.has(path) || now - createdAt(path) > ABANDONED_MS);
     await this.#remove(folder, [...files.keys()].filter(isGarbage)).catch(() => undefined);
     return true;
   }
@@ -144,7 +140,7 @@ export class Catalog {
   async drop(name: string): Promise<void> {
     const folder = this.folderOf(name);
     const files = await this.#list(folder);
-    await this.#remove(folder, [...versionsIn(files), ...[...files.keys()].filter(isOurs)]);
+    await this.#remove(folder, [...versionsIn(files), ...[...files.keys()].filter(isPartOrLeftover)]);
     this.names.forget();
   }
 
@@ -165,17 +161,15 @@ export class Catalog {
   }
 }
 
-function isOurs(path: string): boolean {
-  return PART_PATH.test(path) || STAGED_PART.test(path) || TORN_DESCRIPTOR.test(path);
-}
-
 function versionsIn(files: ReadonlyMap<string, unknown>): string[] {
   return [...files.keys()].filter((path) => DESCRIPTOR.test(path)).sort();
 }
 
 /** Every file that lakeskip wrote in a view's folder, in use or not. */
 export function ownFiles({ folder, files }: StoredView): string[] {
-  return [...files.keys()].filter((path) => DESCRIPTOR.test(path) || isOurs(path)).map((path) => `${folder}/${path}`);
+  return [...files.keys()]
+    .filter((path) => DESCRIPTOR.test(path) || isPartOrLeftover(path))
+    .map((path) => `${folder}/${path}`);
 }
 
 export function pathsOf({ parts }: { readonly parts: readonly Part[] }): string[] {

@@ -2,11 +2,9 @@ import { z } from 'zod';
 import { isUtc } from '../../duckdb/settings.ts';
 import { DUCKDB_VERSION } from '../../duckdb/version.ts';
 import { nesting, tokenize } from '../../sql/tokens.ts';
+import { PART_PATH } from './file-names.ts';
 
 export const FORMAT_VERSION = 1;
-
-/** A part file's name: that of the refresh that wrote it, then its own. */
-export const PART_PATH = /^[0-9a-z]{9}-[0-9a-f]{12}\.[0-9a-f-]{36}\.lsk-chunks$/;
 
 /** A type's name goes into a CAST, which it must not be able to leave. */
 function staysInsideCast(type: string): boolean {

@@ -1,19 +1,24 @@
 import fs from 'node:fs';
 import { basename } from 'node:path';
 import type { DuckDBMapValue, DuckDBValue } from '@duckdb/node-api';
+import pLimit from 'p-limit';
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError, messageOf } from '../../base/errors.ts';
 import { pathList, quoteText } from '../../base/quote.ts';
 import { mistakesNullFields } from '../../lake/reading/statistics.ts';
+import { FILE_COLUMN } from '../../lake/reading/written-call.ts';
 import { type Audience, restrictTo } from '../../lake/stores/audience.ts';
 import { keyColumn, stateColumn } from '../aggregates.ts';
 import type { ViewQuery } from '../bind.ts';
 import { CHUNK, numbersSql } from '../pairs.ts';
 import { cellsOf } from '../refresh/grid.ts';
 import type { RunSql } from '../run.ts';
-import { emptyTable, FILE_COLUMN } from '../source.ts';
-import type { Catalog } from './catalog.ts';
+import { emptyTable } from '../source.ts';
+import type { ViewCatalog } from './catalog.ts';
 import type { Descriptor, Part } from './descriptor.ts';
+
+/** How many new parts are read back at a time for their checksums. */
+const READ_AT_ONCE = 8;
 
 /** Types that Parquet does not keep exactly. They are stored as text. */
 const LOSSY = /HUGEINT|INTERVAL|ENUM|TIME WITH|TIME_NS|\bBIT\b|BIGNUM|VARINT|UNION|"NULL"/;
@@ -63,7 +68,7 @@ export function packChunks(view: Descriptor, places: readonly number[], limit: n
 }
 
 export interface PartsJob {
-  readonly catalog: Catalog;
+  readonly catalog: ViewCatalog;
   readonly view: Descriptor;
   readonly query: ViewQuery;
   /** A unique name for the new files to start with. */
@@ -102,12 +107,14 @@ export async function writeParts(
     part.files.push({ path, checksum });
     part.rows += Number(rows);
   };
-  for (let first = 0; first < written.length; first += 8)
-    await Promise.all(written.slice(first, first + 8).map(sealFile));
+  await pLimit(READ_AT_ONCE).map(written, sealFile);
   return parts.filter(({ rows }) => rows > 0);
 }
 
-/** DuckDB cannot be told a file's mode, so it writes into a private folder, and the files leave that once restricted. */
+/**
+ * DuckDB cannot be told which permissions to give a file. So it writes into a private folder, and each file is moved
+ * out once its permissions are set.
+ */
 async function writeStaged<T>(
   folder: string,
   batch: string,

@@ -13,13 +13,18 @@ import {
   verbatim,
 } from './syntax/phrase.ts';
 
-/** A partial aggregate. Those of two sets of pairs merge into that of their union. */
+/**
+ * A partial aggregate, such as a count or a sum. The states of two sets of pairs can be merged into the state of both.
+ */
 export interface State {
   readonly kind: 'count' | 'sum' | 'min' | 'max';
-  /** Over the joined tables. `count(*)` has an empty argument; `filter` is a whole FILTER clause, or empty. */
+  /**
+   * The argument is SQL over the joined tables, and is empty for `count(*)`. `filter` is a whole FILTER clause, or
+   * empty.
+   */
   readonly argument: string;
   readonly filter: string;
-  /** The whole call. */
+  /** The aggregate's whole call, as SQL. */
   readonly sql: string;
   readonly canonical: string;
 }
@@ -29,7 +34,7 @@ export const stateColumn = (state: number): string => `__s${state}`;
 
 /** Collects the states that a query's expressions need, and rewrites the expressions over keys and states. */
 export class Aggregates {
-  /** The first always counts the pairs. */
+  /** The first state is always the number of pairs. */
   readonly states: State[] = [];
   readonly #sql: string;
   readonly #aliases: readonly string[];
@@ -59,7 +64,8 @@ export class Aggregates {
       const end = start + key.length;
       if (canonical(phrase.slice(start, end), this.#aliases) !== canonical(key, this.#aliases)) continue;
       const [before, after] = [phrase[start - 1], phrase[end]];
-      // `i + 1` is not a part of `i + 1 * 2`, so anything but a column must stand alone.
+      // The key `i + 1` must not be matched inside `i + 1 * 2`. So a key that is more than a column matches only where
+      // it stands alone.
       const alone =
         (!before || isSymbol(before, '(') || isComma(before) || isWord(before, 'by')) &&
         (!after || isSymbol(after, ')') || isComma(after) || isWord(after, 'asc', 'desc', 'nulls', 'limit'));
@@ -105,7 +111,7 @@ export function isAggregate(phrase: Phrase, index: number): boolean {
   return named && isSymbol(phrase[index + 1], '(');
 }
 
-/** The state of pairs that each stand for `weight` equal ones. */
+/** The SQL for a state when each joined row stands for `weight` equal pairs. */
 export function weightedSql(
   { kind, argument, filter, sql, type }: State & { readonly type: string },
   weight: string,

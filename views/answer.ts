@@ -38,7 +38,8 @@ function parseWhole({ sql, tokens }: Question): { head: Phrase; syntax: QuerySyn
     const nests = tail.some(
       (token, index) => isWord(token, 'select', 'from', 'values') || isSimilarityJoin(tail, index),
     );
-    // ORDER BY prefers an output's name to a column's, which a bare key would hide.
+    // In ORDER BY, a name means an output column before it means a table's column. If an output has the name of a
+    // key, rewriting that name to the key would sort by the wrong one, so no view is used.
     const bareKeys = syntax.groupBy.flatMap(([token, more]) => (more ? [] : [nameOf(token)]));
     const hides = syntax.items.some(
       ({ alias, expression }) => bareKeys.includes(alias?.toLowerCase() ?? '') && expression.length > 3,
@@ -88,7 +89,7 @@ export async function answerFromView(
   let best: Awaited<ReturnType<typeof consider>>;
   const cost = (candidate: typeof best): number => candidate?.reuse?.costs.view ?? Infinity;
   for (const name of await catalog.names.all()) {
-    // A view that cannot be used, for whatever reason, costs speed and never the answer.
+    // A view that fails for any reason is passed over. The query can always be answered from scratch.
     const candidate = await consider(name).catch(() => signal?.throwIfAborted());
     if (candidate && (!best || cost(candidate) < cost(best))) best = candidate;
   }

@@ -15,13 +15,13 @@ import { canonical, isColumn, nameOf, type Phrase, qualifierAt, spelling, textOf
 import type { ItemSyntax, QuerySyntax } from './syntax/query.ts';
 
 export interface Output extends Column {
-  /** Over the key and state columns. */
+  /** The expression, as SQL over the key and state columns. */
   readonly sql: string;
 }
 
 /** A view's query with its types known. */
 export interface ViewQuery extends Layout {
-  /** Quoted. */
+  /** The tables' aliases, quoted for SQL. */
   readonly aliases: readonly string[];
   readonly joins: readonly Join[];
   readonly where: string | undefined;
@@ -34,7 +34,7 @@ export interface ViewQuery extends Layout {
   readonly having: string | undefined;
   /** A plain SELECT's ORDER BY and LIMIT, over the key and state columns. */
   readonly tail: string;
-  /** Equal for queries that aggregate the same pairs, if their shapes are equal too. */
+  /** Two queries aggregate the same pairs if they have the same signature and the same shapes. */
   readonly signature: string;
 }
 
@@ -117,7 +117,8 @@ export async function bindQuery(
     ...keys.map(({ type }, key) => ({ name: keyColumn(key), type })),
     ...states.map(({ type }, state) => ({ name: stateColumn(state), type })),
   ]);
-  // Any other aggregate either fails to bind here, or cannot be grouped by.
+  // This check rejects the aggregates that a view cannot keep: such a call either fails to bind here, or is refused in
+  // GROUP BY.
   const final = `SELECT ${outputsSql(outputs)} FROM ${merged} WHERE ${having ?? 'true'}`;
   await check(`${final} GROUP BY ${outputs.map((_, place) => place + 1).join(', ')}`, firstItem, unsupported);
 
@@ -153,7 +154,10 @@ function keysOf({ groupBy, items, tables }: QuerySyntax, columns: ReadonlySet<st
   return [...new Map(keys.map((key) => [canonical(key, names), unwrapped(key)])).values()];
 }
 
-/** A chunk of a table must be known from its own rows, so each side of a join reads one table. */
+/**
+ * Finds the earlier table that a join is tied to. Each side of a join must read one table, because a point's chunk is
+ * worked out from its own row.
+ */
 function parentOf({ sql, tables, joins }: QuerySyntax, place: number): number {
   const names = tables.map(({ alias }) => alias);
   const read = (side: 'left' | 'right'): number[] => {

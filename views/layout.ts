@@ -30,7 +30,9 @@ export interface Layout {
 }
 
 const MAX_AXES = 3;
-/** A position in seconds drops what is finer than a microsecond. */
+/**
+ * A position in seconds loses what is finer than a microsecond, so the reach of a nanosecond time is widened by this.
+ */
 const TIME_ROUNDING = 2e-6;
 
 interface Axis {

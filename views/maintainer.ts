@@ -33,7 +33,9 @@ type Create = Extract<Statement, { verb: 'create' }>;
 
 const ATTEMPTS = 3;
 const MAX_FOLDER_NAME = 255;
-/** What depends on the session, though DuckDB's catalog does not always say so. */
+/**
+ * Words and functions whose values depend on the session. `duckdb_functions()` does not mark all of them as unstable.
+ */
 const SESSION_WORDS = /^(current_(date|time|timestamp)|local(time|timestamp))$/;
 const SESSION_CALLS = ['getvariable', 'current_setting', 'current_localtime', 'current_localtimestamp'];
 
@@ -86,7 +88,8 @@ export class Maintainer {
 
   create(draft: Descriptor, context: Context): Promise<ViewUpdate> {
     return this.#update(draft.name, context, async () => {
-      // What is replaced need not be readable; if it is, its parts stay for a while for those who are reading them.
+      // A damaged view can be replaced too. If the old one can be opened, its parts are kept for a while, for queries
+      // that are still reading them.
       const base = await this.#catalog.open(draft.name).catch(() => undefined);
       return { view: draft, base, stored: undefined };
     });
@@ -109,7 +112,10 @@ export class Maintainer {
     await this.#catalog.drop(name);
   }
 
-  /** Starts again if a file changes while it is being read, or another writer commits first. */
+  /**
+   * Computes and commits a new version. It starts again if a file changes while it is being read, or if another writer
+   * commits first.
+   */
   async #update(
     name: string,
     context: Context,
@@ -154,7 +160,7 @@ export class Maintainer {
     const folder = this.#catalog.folderOf(view.name);
     const descriptorOf = ({ folder, version }: StoredView): string => `${folder}/${version}`;
     const parents = await Promise.all(parentsOf(view).map((parent) => this.#snapshots.open(parent)));
-    // A parent that counts as one file has no path, so its descriptor speaks for it.
+    // A parent view that counts as one file has no path, so the permissions of its descriptor are used.
     const paths = sources.flatMap(({ files }) => files.map(({ path }) => path)).filter((path) => path !== '');
     const audience = audienceOf([...paths, ...parents.map(descriptorOf)], folder);
     if (!stored) return audience;
@@ -188,7 +194,10 @@ export class Maintainer {
     );
   }
 
-  /** Stored rows are merged with rows computed later, so both must come from the same function of the points. */
+  /**
+   * Refuses functions such as `random()` and `now()`. Stored rows are merged with rows computed later, so the same
+   * points must always give the same values.
+   */
   async #requireStable({ sql }: QuerySyntax, { signal }: Context): Promise<void> {
     const rows = await this.#engine.rows(
       "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT'",
@@ -207,7 +216,7 @@ export class Maintainer {
   }
 }
 
-/** Whether any of the files, or of those that were read, is no longer as it was. */
+/** Whether a file has changed or gone between two listings. Given `read`, only those files count. */
 function hasMoved(before: readonly Source[], after: readonly Source[], read?: readonly ReadonlySet<string>[]): boolean {
   return before.some(({ files }, source) => {
     const stamps = new Map(after[source]?.files.map(({ path, stamp }) => [path, stamp]));

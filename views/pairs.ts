@@ -4,7 +4,7 @@ import { type Output, outputsSql, type ViewQuery } from './bind.ts';
 import { firstJoinSql, joinSql } from './join/probe.ts';
 import { mirrored, type Shape } from './join/shape.ts';
 
-/** The column that holds a point's chunk, or that of a partial row's anchors. */
+/** The column that holds a point's chunk. In a partial row, it holds the chunk of the first table's points. */
 export const CHUNK = '__chunk';
 
 /** The column that says how many equal points a row stands for. */
@@ -70,7 +70,7 @@ export function finalSql(query: ViewQuery, outputs: readonly Output[], merged: s
   return `SELECT ${outputsSql(outputs)}${more} FROM (${merged})${query.having ? ` WHERE ${query.having}` : ''}`;
 }
 
-/** Numbers as a subquery. One string parses far faster than as many literals. */
+/** Writes lists of numbers as a subquery. DuckDB parses one long string far faster than a literal for each number. */
 export function numbersSql(...columns: readonly (readonly number[])[]): string {
   return `(SELECT ${columns.map((numbers) => `unnest(CAST('[${numbers.join(',')}]' AS BIGINT[]))`).join(', ')})`;
 }

@@ -29,7 +29,9 @@ export interface Reuse {
 }
 
 const MAX_LISTED = 4096;
-/** Work in rows handled: merging a stored row into a hash table takes about as long as this many lookups. */
+/**
+ * Costs are counted in rows handled. Merging one stored row into a hash table takes about as long as this many lookups.
+ */
 const MERGE = 3;
 
 /** How a view can answer a query, and at what cost; or nothing if it cannot. */
@@ -46,7 +48,8 @@ export function planReuse(query: ViewQuery, view: ViewQuery, stored: Descriptor)
   if (another !== undefined) return undefined;
   const pieces = join === undefined ? [] : piecesOf(join, at(query.joins, join), at(view.joins, join).shape);
   if (!pieces) return undefined;
-  // MIN and MAX cannot be undone, and a floating sum loses its small terms to the large ones that are taken back.
+  // Pairs can be subtracted only from counts and exact sums. MIN and MAX cannot be undone, and subtracting large terms
+  // from a floating-point sum does not bring back the small ones that were rounded away.
   const subtracts = query.states.every(({ kind, type }) => kind === 'count' || (kind === 'sum' && type !== 'DOUBLE'));
   if (!subtracts && pieces.some(({ sign }) => sign < 0)) return undefined;
 
@@ -83,7 +86,10 @@ function piecesOf(join: number, { shape: wanted, left, right }: Join, held: Shap
   return [...only(1, wanted, held), ...only(-1, held, wanted)];
 }
 
-/** Disjoint parts of a shape that hold all of it that is not in another: the thinner, the cheaper to join. */
+/**
+ * Gives disjoint shapes that together cover what `shape` holds and `other` does not. They may cover more, but the less
+ * they cover, the cheaper the join.
+ */
 function outside(shape: Shape, other: Shape): Shape[] {
   const split = ({ factors }: Shape): unknown => factors.map(({ dimensions }) => dimensions);
   if (!isDeepStrictEqual(split(shape), split(other))) return [shape];
@@ -125,7 +131,7 @@ export function reuseSql(
     return statesSql({ ...query, joins, states }, tables, { condition });
   });
   const isMerged = differences.length === 0 && !view.regroups && query.keys.length === view.keys.length;
-  // A group whose pairs were all taken back is gone.
+  // A group whose pairs have all been subtracted must not appear in the answer.
   const having = query.keys.length > 0 ? ` HAVING sum(${stateColumn(0)}) > 0` : '';
   const merged = isMerged ? fromView : mergedSql(query, [fromView, ...differences], false) + having;
   return `${finalSql(query, query.items, merged)} ${query.tail}`;

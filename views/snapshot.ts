@@ -32,11 +32,11 @@ export interface Lag {
   readonly damaged: readonly Part[];
 }
 
-/** A version of a view beside its sources as they are now. */
+/** A version of a view, compared with its sources as they are now. */
 export interface Snapshot {
   readonly view: Descriptor;
   readonly version: string | undefined;
-  /** Bound to the sources' present columns. */
+  /** The view's query, typed by the columns that the sources have now. */
   readonly query: ViewQuery;
   readonly schemas: Descriptor['schemas'];
   readonly dialects: Descriptor['dialects'];
@@ -49,11 +49,11 @@ export interface Snapshot {
 
 export interface Context {
   readonly signal?: AbortSignal | undefined;
-  /** The folded names of the views that wait for this one. */
+  /** The folded names of the views that are being computed from this one. They reveal a cycle. */
   readonly above?: readonly string[];
 }
 
-/** Credentials do not count, since a view does not store them. */
+/** Compares settings without their credentials, which a view does not store. */
 export function sameSettings(a: Settings, b: Settings): boolean {
   return Object.keys(withoutCredentials({ ...a, ...b })).every((name) => a[name] === b[name]);
 }
@@ -180,7 +180,10 @@ export class Snapshots {
     return sources;
   }
 
-  /** A parent's parts are a child's files. Where a group spans parts, the whole parent counts as one file. */
+  /**
+   * Presents a view as the source of another. Each of its parts counts as a file. If it is stale, or a group can span
+   * several parts, the whole view counts as one file with an empty path.
+   */
   async #asSource(parent: Snapshot, context: Context): Promise<Source> {
     const { view, query } = parent;
     const describe = async () => ({ columns: query.outputs.map(({ name, type }) => ({ name, type })), dialect: '' });

@@ -18,7 +18,7 @@ export type SourceSpec = FilesSpec | { readonly kind: 'view'; readonly name: str
 
 export interface SourceFile {
   readonly path: string;
-  /** Differs whenever the content may differ. */
+  /** A text that changes whenever the file's content may have changed. */
   readonly stamp: string;
 }
 
@@ -30,7 +30,10 @@ export interface Source {
   scan(paths: readonly string[]): string;
 }
 
-/** Relative paths are taken from `baseDir`, so that every process sees the same files. */
+/**
+ * Reads what a table of the query stands for. Relative paths start at `baseDir`, so that every process sees the same
+ * files.
+ */
 function sourceSpec(sql: string, phrase: Phrase, baseDir: string): SourceSpec {
   const [first] = phrase;
   const absolute = (pattern: string): string => {

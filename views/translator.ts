@@ -170,7 +170,8 @@ export class Translator {
     const listed = this.#catalog.names.known();
     const possible = listed ? all.filter(({ name }) => listed.includes(name)) : all;
     const real = possible.length > 0 ? await tableNames(context) : undefined;
-    // Object storage is asked last, so that its being down stops no query on real tables.
+    // Object storage is asked only about names that are not real tables, so an outage there cannot stop a query on
+    // those.
     const unknown = possible.filter(({ name }) => !real?.has(name));
     const names = unknown.length > 0 ? await this.#catalog.names.all() : [];
     return unknown.filter(({ name }) => names.includes(name));
@@ -197,7 +198,10 @@ async function tableNames(context: TranslateContext): Promise<Set<string>> {
   return new Set((await rowsOf(context.connection, 'SHOW TABLES')).map((row) => foldName(String(at(row, 0)))));
 }
 
-/** Those that decide values are always named, since the instance's may change, and another process may have others. */
+/**
+ * The settings to compute a view under. Those that affect values are recorded even if the session has not changed them,
+ * because the instance's may change, and another process may have others.
+ */
 async function settingsOf({ connection, settings }: TranslateContext): Promise<Settings> {
   const further = Object.keys(FURTHER_DEFAULTS);
   const named = [...VALUE_SETTINGS, ...further].map(foldName);
@@ -209,14 +213,20 @@ async function settingsOf({ connection, settings }: TranslateContext): Promise<S
   };
 }
 
-/** A view is computed with the built-in functions, which a session's macro of the same name would hide. */
+/**
+ * Finds a call of one of the session's macros. A view is computed with the built-in functions, so it would ignore a
+ * macro that hides one.
+ */
 function macroIn(tokens: Phrase, { isMacro }: TranslateContext): Token | undefined {
   return tokens.find(
     (token, index) => (token.kind === 'symbol' || isSymbol(tokens[index + 1], '(')) && isMacro?.(foldName(token.value)),
   );
 }
 
-/** `similarity` is not a reserved word, so a statement that DuckDB can parse uses it as a name. */
+/**
+ * `similarity` is not a reserved word: in `FROM t similarity JOIN u ON ...` it is an alias. So without WITH SHAPE, the
+ * words are taken for a similarity join only if DuckDB cannot parse the statement.
+ */
 async function hasSimilarityJoin({ sql, tokens }: Cursor, { connection }: TranslateContext): Promise<boolean> {
   if (!tokens.some((_, index) => isSimilarityJoin(tokens, index))) return false;
   if (

@@ -8,7 +8,7 @@ import { type Phrase, textOf } from '../syntax/phrase.ts';
 import { commonMetric, isExact, isTime, type Metric, metricOf, unitsOf } from './metric.ts';
 import type { Factor, Shape } from './shape.ts';
 
-/** Past this a reach has no use, and sums of coordinates could overflow. */
+/** A longer reach is refused, because adding it to a coordinate could overflow. */
 const MAX_EXACT_REACH = 2 ** 60;
 const MAX_REAL_REACH = 1e150;
 
@@ -136,7 +136,7 @@ function toUnits(value: DuckDBValue, metric: Metric, fail: (message: string) => 
     if (isTime(metric) && metric.kind !== 'days' && units !== 0) {
       throw fail('this dimension is a time, so its reach must be an interval, such as INTERVAL 1 HOUR');
     }
-    // 0.29 * 100 is just below 29.
+    // In floating point, 0.29 * 100 is just below 29, so the product is rounded to 15 digits.
     if (metric.scale > 0) units = Number((units * unitsOf(metric)).toPrecision(15));
   }
   if (!(Math.abs(units) <= (isExact(metric) ? MAX_EXACT_REACH : MAX_REAL_REACH))) throw fail('this reach is too large');

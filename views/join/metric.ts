@@ -21,7 +21,7 @@ const INTEGER_DIGITS: Readonly<Record<string, number>> = {
   HUGEINT: 38,
 };
 
-/** From coarse to fine. */
+/** The kinds of number, then the kinds of time. Of two numbers or two times, the later kind can hold both. */
 const KINDS = ['fixed', 'real', 'days', 'micros', 'nanos'] as const;
 
 export function metricOf(type: string): Metric | undefined {
@@ -44,13 +44,13 @@ export function isExact({ kind }: Metric): boolean {
   return kind !== 'real';
 }
 
-/** A metric that holds the values of both, which are both times or both numbers. */
+/** A metric that can hold the values of both. The two must both be times, or both be numbers. */
 export function commonMetric(a: Metric, b: Metric): Metric {
   const kind = KINDS.indexOf(a.kind) > KINDS.indexOf(b.kind) ? a.kind : b.kind;
   return { kind, digits: Math.max(a.digits, b.digits), scale: kind === 'fixed' ? Math.max(a.scale, b.scale) : 0 };
 }
 
-/** Coordinate units in one unit of position: the number one, or a second. */
+/** How many coordinate units make one unit of position, which is 1 for a number and a second for a time. */
 export function unitsOf({ kind, scale }: Metric): number {
   return { real: 1, fixed: 10 ** scale, days: 1 / 86_400, micros: 1e6, nanos: 1e9 }[kind];
 }

@@ -3,9 +3,10 @@ import { doubleSql, isExact, literalSql, type Metric } from './metric.ts';
 import { boundsOf, type Factor, factorSql, listFactor, type Offset, product, type Shape, steps } from './shape.ts';
 
 /**
- * A similarity join as a hash join: each point is repeated once for each of `offsets`, and looks up one bucket.
- * Buckets are single coordinates where a factor has few offsets. Elsewhere they are the slabs of a grid, and
- * `residual` sorts out what they hold. A neighbour lies in exactly one bucket, so no pair is found twice.
+ * Describes a similarity join as a hash join. Each point is repeated once for each of `offsets`, and each copy looks up
+ * one bucket. Where a factor has few offsets, a bucket is a single coordinate. Otherwise it is a slab, that is, a range
+ * of coordinates, and `residual` removes the points in it that are not neighbours. A neighbour lies in exactly one
+ * bucket, so no pair is found twice.
  */
 export interface Probe {
   readonly keys: readonly { readonly dimension: number; readonly width?: number }[];
@@ -15,9 +16,12 @@ export interface Probe {
   readonly volume: number;
 }
 
-/** Further dimensions are only filtered, once a point has this many buckets. */
+/** Once a point looks up this many buckets, further dimensions are checked by a filter and not by the hash. */
 const MAX_BUCKETS = 64;
-/** Real slabs are this share wider than needed, which absorbs rounding up to slab numbers of `MAX_SLAB`. */
+/**
+ * Floating-point slabs are wider than needed by this share. That absorbs rounding errors for slab numbers up to
+ * `MAX_SLAB`.
+ */
 const SLACK = 0.02;
 const MAX_SLAB = 2 ** 40;
 
@@ -27,7 +31,8 @@ export function probeOf(shape: Shape): Probe {
   const residual: Factor[] = [];
   let offsets: Offset[] = [[]];
   let volume = 1;
-  // Narrower slabs hold fewer strangers, but their number grows too fast in many dimensions.
+  // Narrower slabs hold fewer points that are not neighbours, but in many dimensions there would be too many to look
+  // up.
   const slabs = bounds.length <= 2 ? 3 : 2;
   for (const factor of shape.factors) {
     const listed = listFactor(shape, factor, factor.kind === 'range' ? 3 : 16);
@@ -64,7 +69,7 @@ function slabSql(metric: Metric, coordinate: string, width: number, shift: numbe
 }
 
 export interface JoinSql {
-  /** Goes between the tables so far and the joined one. */
+  /** The SQL to put between the earlier tables and the joined one. */
   readonly join: string;
   readonly on: string;
   /** The columns that `join` adds. */
@@ -114,7 +119,10 @@ export function joinSql(shape: Shape, from: readonly string[], to: readonly stri
   return { join: `LEFT JOIN ${offsets} ON true JOIN`, on, helpers };
 }
 
-/** The same from a single table, which can be repeated in a subquery. That also gives the optimizer its true size. */
+/**
+ * The same join where the left side is a single table. Its points are repeated in a subquery, which also lets the
+ * optimizer see how many rows that makes.
+ */
 export function firstJoinSql(
   table: { readonly sql: string; readonly alias: string },
   shape: Shape,

@@ -50,7 +50,9 @@ export async function rewriteJoins(sql: string, original: Phrase, on: OnConnecti
   }
 }
 
-/** The join that holds no other and follows no other, so that everything it reads is plain SQL already. */
+/**
+ * Finds the similarity join to rewrite next. None is inside it or before it, so all that it reads is plain SQL already.
+ */
 function firstToEnd(sql: string, tokens: Phrase): { start: number; end: number; join: JoinSyntax } | undefined {
   let found: ReturnType<typeof firstToEnd>;
   for (let start = 0; start < (found?.end ?? tokens.length); start++) {
@@ -87,8 +89,9 @@ function inScope(tokens: Phrase, place: number, select: string): string {
 }
 
 /**
- * The bare stars in the select list that belongs to a FROM. There is no answer where the helper columns of a hash
- * join could show in another way: through COLUMNS, a PIVOT, or a statement that is not a SELECT.
+ * Finds each bare `*` in the select list that belongs to a FROM, so that the hash join's helper columns can be hidden
+ * from it. It gives nothing if they could show in another way: through COLUMNS, a PIVOT, or a statement that is not a
+ * SELECT.
  */
 function starsOf(tokens: Phrase, from: number): number[] | 'implied' | undefined {
   const opens = (token: Token | undefined): boolean =>
@@ -118,7 +121,7 @@ function starsOf(tokens: Phrase, from: number): number[] | 'implied' | undefined
 
 function hideColumns(tokens: Token[], from: number, helpers: readonly string[]): void {
   const stars = starsOf(tokens, from) ?? [];
-  // The list stays tokens, so that the next join of a chain can add to it.
+  // The list is kept as separate tokens, so that the next join of a chain can add its own columns to it.
   const word = (text: string): Token => ({ ...verbatim(text), kind: 'word', value: text.toLowerCase() });
   const symbol = (text: string): Token => ({ ...verbatim(text), kind: 'symbol' });
   const names = verbatim(helpers.join(', '));

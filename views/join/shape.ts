@@ -54,7 +54,10 @@ export function steps(low: number, high: number): Offset[] {
   return Array.from({ length: Math.max(0, high - low + 1) }, (_, step) => [low + step]);
 }
 
-/** A factor's offsets, if its dimensions are exact and it is a list already or has at most `limit`. */
+/**
+ * Lists a factor's offsets. That needs exact dimensions, and a factor that is a list already or has at most `limit`
+ * offsets.
+ */
 export function listFactor(shape: Shape, factor: Factor, limit: number): readonly Offset[] | undefined {
   if (!factor.dimensions.every((dimension) => isExact(at(shape.metrics, dimension)))) return undefined;
   if (factor.kind === 'offsets') return factor.offsets;
@@ -91,7 +94,7 @@ export function volumeOf(shape: Shape): number {
   return volumes.reduce((all, volume) => all * volume, 1);
 }
 
-/** The share of its box that a ball fills. */
+/** The volume of a ball, as a share of the smallest box around it. */
 function ballShare(power: 1 | 2, dimensions: number): number {
   if (dimensions <= 1) return 1;
   if (power === 1) return ballShare(1, dimensions - 1) / dimensions;

@@ -64,7 +64,10 @@ export class Ledger {
     return Math.max(...this.#loads);
   }
 
-  /** A smooth stand-in for `busiest`, which by itself cannot tell apart the moves that leave the maximum alone. */
+  /**
+   * The sum of the loads' sixth powers, which the search minimises. `busiest` would not do, because it scores all moves
+   * alike that leave the busiest worker alone.
+   */
   get strain(): number {
     let total = 0;
     for (const load of this.#loads) {

@@ -1,4 +1,5 @@
-// The three-stage heuristic of "Incremental View Maintenance over Array Data" (Zhao, Rusu, Dong, Wu and Nugent).
+// The three-stage heuristic of "Incremental View Maintenance over Array Data" (Zhao, Rusu, Dong, Wu and Nugent). Only
+// its assignment of joins is carried out. Stages 2 and 3 place chunks in a model, as docs/array-views.md explains.
 import { groupBy, sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { costOf, Ledger } from './ledger.ts';
@@ -103,7 +104,7 @@ class Search {
     for (const join of joins) this.ledger.merge(join, at(this.joins, join), worker, sign);
   }
 
-  /** Tries a step at each worker, and takes it at the best; at `preferred` in a tie. */
+  /** Tries a step at each worker, and takes it where the strain is least. In a tie, `preferred` wins. */
   #place(preferred: number, step: (worker: number, sign: 1 | -1) => void): number {
     let [best, least] = [preferred, Infinity];
     for (let turn = 0; turn < this.#workers; turn++) {

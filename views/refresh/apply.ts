@@ -90,7 +90,7 @@ export async function applyBatch(
       ? difference
       : mergedSql(query, [survivorsSql(partsSql(query, paths), batch.rebuilt), difference], true),
   });
-  // Merging joined some rows, so the chunks' counts are scaled to what their part really holds.
+  // Merging has combined some rows, so each chunk's row count is scaled to match what its part really holds.
   for (const { rows, chunks } of written) {
     const counted = sum(chunks, (place) => at(view.rows, place));
     for (const place of chunks) view.rows[place] = Math.ceil((at(view.rows, place) * rows) / counted);

@@ -43,12 +43,12 @@ export interface ArrayInput {
 }
 
 /**
- * What brings a view up to date. The pairs with a point in an added file are merged into the stored rows. A removed
- * file cannot be read, and MIN cannot be undone, so the chunks that it may have fed are computed again: their stored
- * rows are dropped, and their anchor points count as added.
+ * The work that brings a view up to date. The pairs with a point in an added file are merged into the stored rows. The
+ * pairs of a removed file cannot be subtracted, because the file cannot be read and MIN cannot be undone. So the chunks
+ * that it may have fed are computed again: their stored rows are dropped, and their anchor points count as added.
  */
 export interface Batch {
-  /** The next version, but for its parts and their counts. */
+  /** The view's next version. Its parts and their counts are not yet updated. */
   readonly view: Descriptor;
   readonly inputs: readonly ArrayInput[];
   readonly rebuilt: readonly number[];
@@ -56,7 +56,7 @@ export interface Batch {
 
 const SAMPLE_POINTS = 32_768;
 const CHUNK_POINTS = 8192;
-/** Larger arrays get larger chunks, since every version lists them all. */
+/** Larger arrays get larger chunks, because every descriptor lists all the chunks and should stay small. */
 const DENSE_CHUNKS = 2048;
 const MANY_CHUNKS = 32_768;
 
@@ -72,7 +72,10 @@ export function chunkPointsOf({ chunkPoints, gridPoints }: Pick<Descriptor, 'chu
   return chunkPoints ?? Math.max(CHUNK_POINTS, gridPoints / DENSE_CHUNKS);
 }
 
-/** Whether the array has outgrown its grid. Growth by a factor keeps the rebuilds' total cost linear. */
+/**
+ * Whether the array needs a new grid. It must have grown by a fixed factor, so all rebuilds together cost time in
+ * proportion to its size.
+ */
 export function hasOutgrownGrid(view: Descriptor): boolean {
   const points = sum(at(view.arrays, 0), (file) => file.points);
   const crowded = view.grid.length > 0 && points > 8 * Math.max(view.gridPoints, chunkPointsOf(view));
@@ -146,7 +149,7 @@ export async function planBatch(
     }
   }
 
-  // Around each added point, where the other tables' points of its pairs can be.
+  // Find the region around each added point in which the other points of its pairs can lie.
   const wanted = query.arrays.map((): Box[] => []);
   const rebuiltBoxes = [...rebuilt].map((chunk) => boxOf(grid, anchor, chunk));
   for (const [table, { array, reach }] of query.tables.entries()) {
@@ -187,7 +190,7 @@ function unbounded(box: Box, { positions }: ArrayLayout): Box {
 
 interface Profile {
   readonly files: readonly ArrayFile[];
-  /** Around the added points of each chunk. */
+  /** For each chunk, the box around its added points. */
   readonly boxes: readonly Box[];
 }
 

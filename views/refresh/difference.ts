@@ -21,7 +21,9 @@ export interface Points {
   readonly rebuilt: readonly number[];
 }
 
-/** Types whose equal values no expression can tell apart. */
+/**
+ * The types in which equal values are interchangeable. DOUBLE is not one, since an expression can tell 0.0 from -0.0.
+ */
 const PLAIN_TYPE = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BOOLEAN|DECIMAL\(.*\)|DATE|TIME|TIMESTAMP[A-Z_ ]*)$/;
 
 /**

@@ -15,16 +15,22 @@ export interface JoinTask {
 export interface TaskGroup {
   readonly worker: number;
   readonly joins: readonly JoinTask[];
-  /** The view's chunks whose partial rows this worker should merge. */
+  /**
+   * The view chunks that stage 2 of the plan gives this worker to merge. No executor acts on this: `applyBatch` merges
+   * all partial rows itself.
+   */
   readonly viewChunks: readonly number[];
 }
 
 export interface Job {
   readonly query: ViewQuery;
   readonly groups: readonly TaskGroup[];
-  /** Temporary tables on `connection`. */
+  /** The batch's points, which are in temporary tables on `connection`. */
   readonly points: Points;
-  /** The temporary table to add the partial rows to: a chunk, the keys, then the states. A group may have many. */
+  /**
+   * The temporary table to add the partial rows to. Its columns are a chunk, the keys, then the states. Rows with the
+   * same keys need not be merged.
+   */
   readonly target: string;
   readonly connection: DuckDBConnection;
   readonly signal: AbortSignal | undefined;

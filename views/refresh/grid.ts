@@ -10,10 +10,13 @@ export type Box = readonly Range[];
 /** Widths are powers of two, so that SQL and JavaScript divide exactly alike. `origin` counts in chunks. */
 export type Grid = readonly { readonly origin: number; readonly width: number }[];
 
-/** Chunks on an axis. The first and last reach to infinity, and three axes pack into one exact double. */
+/**
+ * The number of chunks on an axis. It is small enough for three axes to fit in one double exactly. The first and last
+ * chunk extend to infinity.
+ */
 const SIDE = 2 ** 17;
 const MIDDLE = SIDE / 2;
-/** Far above the rounding of positions, and far below any useful reach. */
+/** A margin for rounding errors in positions. It is far larger than they are, and far smaller than any useful reach. */
 const PADDING = 1e-12;
 
 function cellOf({ origin, width }: Grid[number], position: number): number {
@@ -49,7 +52,9 @@ export function boxOf(grid: Grid, { positions }: ArrayLayout, chunk: number): Bo
   });
 }
 
-/** Every place that is within `reach` of the box, or with `sign` -1, that has the box within reach. */
+/**
+ * Widens a box to all that is within `reach` of it. With `sign` -1, it gives all from which the box is within reach.
+ */
 export function spread(box: Box, reach: readonly Range[], sign: 1 | -1): Box {
   return box.map(([low, high], axis) => {
     const [near, far] = at(reach, axis);
@@ -118,7 +123,8 @@ export function chooseGrid(sample: readonly SamplePoint[], reaches: readonly num
     );
     const widest = Math.max(2 * extent, 16 * reach, Math.abs(middle) * 2 ** -20) || 1;
     const width = 2 ** Math.min(Math.max(Math.ceil(Math.log2(widest)), -900), 1000);
-    // The grid keeps room to grow, and an axis on which all points agree gains nothing from halving.
+    // An axis is not halved if that would leave the grid no room to grow, or if all points have the same position on
+    // it.
     const finest = extent === 0 ? width : Math.max(reach, extent / 1024, Math.abs(middle) * 2 ** -40, 2 ** -900);
     return { middle, finest, fileExtent: Math.max(fileExtent, finest), width };
   });
@@ -148,7 +154,7 @@ function quantile(values: readonly number[], share: number): number {
   return Float64Array.from(values).sort()[Math.floor(share * values.length)] ?? 0;
 }
 
-/** Leaves out the farthest hundredth at each end, since one outlier says nothing about the rest. */
+/** The spread of the values without the farthest 1% at each end, so that an outlier does not stretch the grid. */
 function extentOf(values: readonly number[]): number {
   return Math.min(quantile(values, 0.99) - quantile(values, 0.01), Number.MAX_VALUE / 4);
 }

@@ -11,12 +11,18 @@ import type { JoinTask, TaskGroup } from './executor.ts';
 import { boxOf, chunksIn, spread } from './grid.ts';
 
 const WINDOW = 4;
-/** Every version stores the window, so it keeps only the largest joins of each batch. */
+/**
+ * The joins of the last `WINDOW` batches are stored in every descriptor, so only this many of each are kept, the
+ * largest first.
+ */
 const REMEMBERED_JOINS = 1024;
 
 type Counts = Map<number, { added: number; old: number }>;
 
-/** Lists a batch's chunk-pair joins, and lets the maintenance planner share them among workers. */
+/**
+ * Lists a batch's joins of two chunks, and lets the maintenance planner share them among workers. `placement` only
+ * feeds the next plan: no chunk really stays with a worker.
+ */
 export async function planTasks(
   run: RunSql,
   view: Descriptor,

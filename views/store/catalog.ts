@@ -20,7 +20,7 @@ export interface StoredView {
 
 /** How long a replaced part stays for the queries that are reading it. */
 const RETIRED_MS = 10 * 60_000;
-/** How long a part that no version names is taken for another writer's work in progress. */
+/** A part that no version names may be another writer's work in progress, so it is removed only after this long. */
 const ABANDONED_MS = 24 * 3_600_000;
 
 /**
@@ -45,7 +45,10 @@ export class ViewCatalog {
     return `${this.dir}/${encodeName(name)}`;
   }
 
-  /** Object storage cannot delete, so an empty file counts as removed. */
+  /**
+   * Lists a view's folder. Where an object cannot be deleted, the remote store empties it, so an empty object counts as
+   * removed.
+   */
   async #list(folder: string): Promise<Map<string, FileEntry>> {
     const files = (await this.store.list(folder)).filter(({ size }) => size > 0 || !this.store.remote);
     return new Map(files.map((file) => [file.path.slice(folder.length + 1), file]));
@@ -55,7 +58,10 @@ export class ViewCatalog {
     return versionsIn(await this.#list(this.folderOf(name))).length > 0;
   }
 
-  /** An older version is as right as the newest, only staler, so it stands in for a damaged one. */
+  /**
+   * Opens the newest version that is not damaged. An older one still gives the right answer, because a read adds
+   * whatever has changed since.
+   */
   async open(name: string): Promise<StoredView | undefined> {
     const folder = this.folderOf(name);
     const files = await this.#list(folder);
@@ -126,7 +132,7 @@ export class ViewCatalog {
 
     for (const { path } of retired) live.add(path);
     const expired = new Set(earlier.map(({ path }) => path));
-    // The version before stays in case this one is torn, unless it answers another query.
+    // The previous version is kept in case a power loss damages this one, unless it has another definition.
     const spare = base?.descriptor.definition === draft.definition ? base.version : undefined;
     const isGarbage = (path: string): boolean =>
       DESCRIPTOR.test(path)

@@ -6,7 +6,10 @@ import { PART_PATH } from './file-names.ts';
 
 export const FORMAT_VERSION = 1;
 
-/** A type's name goes into a CAST, which it must not be able to leave. */
+/**
+ * A stored type's name is put into SQL as `CAST(x AS type)`. This checks that it cannot close that bracket or end the
+ * statement.
+ */
 function staysInsideCast(type: string): boolean {
   const tokens = tokenize(`${type})`);
   let depth = 0;
@@ -24,9 +27,12 @@ const arrayFile = z.object({
   path: z.string(),
   stamp: z.string(),
   points: count,
-  /** Around its points; 0 to 0 on an axis that the array is not tied to. */
+  /** The box around the file's points. It is 0 to 0 on an axis that the array is not tied to. */
   box: z.array(z.tuple([z.number(), z.number()])),
-  /** The chunks that it has points in, as base64 bits by their places in `chunks`. A removed file cannot be asked. */
+  /**
+   * The chunks that the file has points in, as a base64 bitmap over the places in `chunks`. They are stored because
+   * they are needed once the file has been removed.
+   */
   chunks: z.string(),
 });
 
@@ -50,13 +56,16 @@ export const descriptorSchema = z.object({
   engine: z.string().optional(),
   chunkPoints: count.optional(),
   schemas: z.array(z.array(z.object({ name: z.string(), type: z.string().refine(staysInsideCast) }))),
-  /** For each source, what else than its columns its first files decide for the rest, such as a date format. */
+  /** For each source, what its first file decides for the others apart from the columns, such as a date format. */
   dialects: z.array(z.string()),
   grid: z.array(z.object({ origin: z.number(), width: z.number().positive() })),
   /** How many points and chunks there were when the grid was chosen. */
   gridPoints: count,
   gridChunks: count,
-  /** Every chunk that a file has had points in, with about how many rows and exactly how many pairs it holds. */
+  /**
+   * Every chunk that a file has had points in. `rows` estimates each one's stored rows, and `pairs` counts its pairs
+   * exactly.
+   */
   chunks: z.array(count),
   rows: z.array(count),
   pairs: z.array(count),

@@ -5,7 +5,7 @@ import { isColumn, isComma, nameOf, type Phrase, qualifierAt, split, unwrapped }
 
 export interface TableSyntax {
   readonly source: Phrase;
-  /** Folded, as DuckDB compares it. */
+  /** The alias in lower case, which is how DuckDB compares names. */
   readonly alias: string;
 }
 
@@ -20,7 +20,7 @@ export interface JoinSyntax {
   /** The joined table with its alias, as written. */
   readonly table: Phrase;
   readonly alias: string;
-  /** `right` is over the joined table, and `left` over those before it. */
+  /** `right` is an expression over the joined table, and `left` is one over the tables before it. */
   readonly dimensions: readonly { readonly left: Phrase; readonly right: Phrase }[];
   readonly factors: readonly FactorSyntax[];
 }

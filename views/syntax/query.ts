@@ -20,7 +20,10 @@ export interface QuerySyntax {
   readonly having?: Phrase | undefined;
 }
 
-/** Words after which an identifier continues the expression, and words that end one; neither marks an alias. */
+/**
+ * These words help to tell an alias from the end of an expression. A name after an operator word continues the
+ * expression, and a word that ends an expression is no alias.
+ */
 const OPERATORS = [
   'and',
   'or',

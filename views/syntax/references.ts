@@ -5,7 +5,7 @@ import { findCtes, isComma, isFrom, nameOf, type Phrase } from './phrase.ts';
 export interface Reference {
   readonly index: number;
   readonly name: string;
-  /** What a subquery needs to stand in its place. */
+  /** Whether a subquery that replaces the name must be given an alias. */
   readonly needs: 'alias' | 'nothing';
 }
 
@@ -18,7 +18,7 @@ const NOT_ALIASES = [
   ...'tablesample pivot unpivot fetch with to when'.split(' '),
 ];
 
-/** Finds the bare table names that a statement reads, but for those of its own CTEs. */
+/** Finds the unqualified table names that a statement reads, except the names of its own CTEs. */
 export function findReferences(tokens: Phrase): Reference[] {
   const ctes = findCtes(tokens);
   const references: Reference[] = [];

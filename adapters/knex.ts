@@ -7,7 +7,7 @@ import type { QueryReport } from '../base/report.ts';
 import type { LakeInstance } from '../connector/wrap.ts';
 import { type LakeOptions, requireOptions } from './orm/lakes.ts';
 import { Pool } from './orm/pool.ts';
-import { checkIsolation, noSavepoints, type Row, rowObjects, type Session } from './orm/session.ts';
+import { checkIsolation, noSavepoints, type OrmSession, type Row, rowObjects } from './orm/session.ts';
 
 export interface LakeConfig
   extends Omit<Knex.Config, 'client' | 'dialect' | 'connection' | 'connectionPool'>,
@@ -34,7 +34,7 @@ function clientOn(pool: Pool): typeof Knex.Client {
       return { ...super.poolDefaults(), min: 0 };
     }
 
-    override async acquireRawConnection(): Promise<Session> {
+    override async acquireRawConnection(): Promise<OrmSession> {
       const session = await pool.acquire();
       const path = [this.config.searchPath ?? []].flat().map(quoteName).join(',');
       try {
@@ -46,11 +46,11 @@ function clientOn(pool: Pool): typeof Knex.Client {
       }
     }
 
-    override async destroyRawConnection(session: Session): Promise<void> {
+    override async destroyRawConnection(session: OrmSession): Promise<void> {
       await session.close();
     }
 
-    override async cancelQuery(session?: Session): Promise<void> {
+    override async cancelQuery(session?: OrmSession): Promise<void> {
       session?.connection.interrupt();
     }
 
@@ -66,7 +66,7 @@ function clientOn(pool: Pool): typeof Knex.Client {
     }
 
     /** Answers in the shape of the `pg` package, which the inherited `processResponse` reads. */
-    async _query(session: Session, query: Query): Promise<Query> {
+    async _query(session: OrmSession, query: Query): Promise<Query> {
       const outcome = await session.run(query.sql, query.bindings);
       const rows = outcome.changed === undefined ? rowObjects(outcome) : [];
       query.response = {
@@ -78,7 +78,7 @@ function clientOn(pool: Pool): typeof Knex.Client {
       return query;
     }
 
-    async _stream(session: Session, query: Query, out: Writable): Promise<void> {
+    async _stream(session: OrmSession, query: Query, out: Writable): Promise<void> {
       const noteReport = (report: QueryReport | undefined): void => this.noteReport(query, report);
       async function* rows(): AsyncGenerator<Row, void> {
         const { report, batches } = await session.stream(query.sql, query.bindings, () => out.destroyed);

@@ -17,7 +17,7 @@ import type { LakeInstance } from '../connector/wrap.ts';
 import { KyselyIntrospector } from './orm/kysely-introspector.ts';
 import { type LakeOptions, requireOptions } from './orm/lakes.ts';
 import { Pool } from './orm/pool.ts';
-import { noSavepoints, rowObjects, type Session } from './orm/session.ts';
+import { noSavepoints, type OrmSession, rowObjects } from './orm/session.ts';
 import { copyParameters } from './orm/values.ts';
 
 const reports = new WeakMap<CompiledQuery, QueryReport | undefined>();
@@ -45,9 +45,9 @@ function takeParameters(query: CompiledQuery): readonly unknown[] {
 }
 
 class KyselyConnection implements DatabaseConnection {
-  readonly session: Session;
+  readonly session: OrmSession;
 
-  constructor(session: Session) {
+  constructor(session: OrmSession) {
     this.session = session;
   }
 

@@ -1,5 +1,6 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { type Bound, rowsOf } from '../duckdb/engine.ts';
+import { isStatementFailure } from '../duckdb/failures.ts';
 import { occupiedBins } from '../estimators/bins.ts';
 import { type ColumnProfile, profileColumn, sampleEntries } from '../indexes/build/discover.ts';
 import { type Sample, takeSample } from '../indexes/build/profile.ts';
@@ -8,6 +9,7 @@ import { type Codec, codecFor } from '../indexes/keys/codec.ts';
 import type { IndexKind } from '../indexes/kinds/index.ts';
 import { KIND_NAMES, KINDS } from '../indexes/kinds/index.ts';
 import type { Kind } from '../indexes/kinds/kind.ts';
+import type { Expr } from '../sql/ast.ts';
 import { raw, rewrite } from '../sql/expr.ts';
 import { fingerprint, toSql } from '../sql/print.ts';
 import { type Demand, type LakeWorkload, serves } from './workload.ts';
@@ -75,19 +77,8 @@ export async function measure(connection: DuckDBConnection, { lake, scans }: Lak
     const ofRows = (share: number): Selectivity[] => [
       { column: target.column, needs, rows: share, files: occupiedBins(share * rows, files) / files },
     ];
-    const parameters: Bound[] = [];
-    const where =
-      test &&
-      toSql(
-        rewrite(test, (part) => (part.kind === 'field' ? raw(`v${number}`) : undefined)),
-        parameters,
-      );
-    const [found] = where
-      ? await rowsOf(connection, `SELECT count(*), count(DISTINCT f) FROM sampled WHERE ${where}`, parameters).catch(
-          () => [],
-        )
-      : [];
-    const [matches, inFiles] = [Number(found?.[0] ?? 0), Number(found?.[1] ?? 0)];
+    const found = test && (await matchesInSample(connection, test, number));
+    const { matches = 0, inFiles = 0 } = found ?? {};
     if (inFiles > 1)
       return [{ column: target.column, needs, rows: matches / Number(sampled), files: inFiles / sample.files }];
     if (needs === 'first-rows') return ofRows(FIRST_ROWS / rows);
@@ -111,4 +102,28 @@ async function entriesInLake(kind: Kind, sample: Sample, target: Target, codec: 
   const tuning = (await kind.tune?.(codec, profile)) ?? {};
   const [count = 0] = await profile(`SELECT count(*) FROM (${sampleEntries(kind, tuning)})`);
   return count / sample.share;
+}
+
+/** Counts the sampled rows that pass a test on the target with this number. Nothing if the test fails on them, as a cast may. */
+async function matchesInSample(
+  connection: DuckDBConnection,
+  test: Expr,
+  target: number,
+): Promise<{ matches: number; inFiles: number } | undefined> {
+  const parameters: Bound[] = [];
+  const where = toSql(
+    rewrite(test, (part) => (part.kind === 'field' ? raw(`v${target}`) : undefined)),
+    parameters,
+  );
+  try {
+    const [[matches, inFiles] = []] = await rowsOf(
+      connection,
+      `SELECT count(*), count(DISTINCT f) FROM sampled WHERE ${where}`,
+      parameters,
+    );
+    return { matches: Number(matches), inFiles: Number(inFiles) };
+  } catch (error) {
+    if (isStatementFailure(error)) return undefined;
+    throw error;
+  }
 }

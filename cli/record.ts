@@ -81,8 +81,9 @@ const wholeReport = z.object({
 function isRecordedReport(line: string): boolean {
   try {
     return wholeReport.safeParse(JSON.parse(line)).success;
-  } catch {
-    return false;
+  } catch (error) {
+    if (error instanceof SyntaxError) return false;
+    throw error;
   }
 }
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { type Command, Option } from 'commander';
 import { messageOf } from '../base/errors.ts';
 import { statusText } from '../display/index.ts';
@@ -47,13 +48,13 @@ async function watch(
   options: RefreshOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  let last = JSON.stringify(first);
+  let last: IndexStatus | string = first;
   while (!signal.aborted) {
     try {
       await sleep(Math.min(options.interval, LONGEST_TIMER_MS), undefined, { signal });
       const status = await refresh();
-      if (JSON.stringify(status) !== last) await print(options, status, statusText);
-      last = JSON.stringify(status);
+      if (!isDeepStrictEqual(status, last)) await print(options, status, statusText);
+      last = status;
     } catch (error) {
       if (!signal.aborted && messageOf(error) !== last) warn(`${messageOf(error)} (will try again)`);
       last = messageOf(error);

@@ -18,7 +18,7 @@ export interface SessionOptions extends EngineFlags {
   readonly freshness?: ReturnType<typeof parseFreshness>;
 }
 
-export interface Session {
+export interface CommandSession {
   readonly db: LakeInstance;
   /** The init file has run on it. Ctrl-C interrupts it. */
   readonly connection: LakeConnection;
@@ -61,7 +61,7 @@ export function sqlCommand(name: string, description: string): Command {
 export async function withSession<T>(
   subject: string,
   options: SessionOptions,
-  work: (session: Session) => Promise<T>,
+  work: (session: CommandSession) => Promise<T>,
 ): Promise<T> {
   const { strategy, freshness, indexDir, viewDir, allowUntestedDuckdb: allowUntestedDuckDB } = options;
   const { signal } = interruption;
@@ -95,7 +95,7 @@ export async function withSession<T>(
 
 /** The action of a `sqlCommand`. */
 export function sqlAction<Options extends SessionOptions>(
-  work: (sql: string, options: Options, session: Session) => Promise<void>,
+  work: (sql: string, options: Options, session: CommandSession) => Promise<void>,
 ): (argument: string, options: Options) => Promise<void> {
   return async (argument, options) => {
     const sql = await readSql(argument, interruption.signal);

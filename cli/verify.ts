@@ -3,8 +3,10 @@ import { DuckDBConnection, type DuckDBResult, StatementType } from '@duckdb/node
 import type { Command } from 'commander';
 import { LakeskipError } from '../base/errors.ts';
 import type { ScanReport } from '../base/report.ts';
+import type { LakeConnection } from '../connector/connection.ts';
 import { tightCoverage } from '../connector/tight.ts';
 import { count, duration, oneLine, plural, reasonLine } from '../display/format.ts';
+import { isStatementFailure } from '../duckdb/failures.ts';
 import { print } from './output.ts';
 import { sqlAction, sqlCommand } from './session.ts';
 
@@ -39,11 +41,20 @@ const OUTCOMES: Readonly<Record<Verdict['outcome'], string>> = {
 /** The driver's own methods, which reach the same session, with its temporary objects, past the wrapper. */
 const driver: DuckDBConnection = DuckDBConnection.prototype;
 
+/** Text that cannot even be explained is taken to use no array view, so that its own error is the one shown. */
+async function usesViews(connection: LakeConnection, sql: string): Promise<boolean> {
+  try {
+    return (await connection.explain(sql)).views !== undefined;
+  } catch (error) {
+    if (error instanceof LakeskipError || isStatementFailure(error)) return false;
+    throw error;
+  }
+}
+
 export const verifyCommand: Command = sqlCommand('verify', 'run a query with and without skipping, and compare').action(
   sqlAction(async (sql, options, { connection, reports }) => {
     await requireOneSelect(connection, sql).catch(async (error: unknown) => {
-      const usesViews = (await connection.explain(sql).catch(() => undefined))?.views;
-      throw usesViews
+      throw (await usesViews(connection, sql))
         ? new LakeskipError('bad-input', 'plain DuckDB has no array views or similarity joins to compare with')
         : error;
     });

@@ -1,3 +1,4 @@
+import stringWidth from 'string-width';
 import type { ClauseReport, QueryReport, ScanReport } from '../base/report.ts';
 import type { IndexStatus } from '../indexes/status.ts';
 import { count, duration, oneLine, printable, reasonLine, size } from './format.ts';
@@ -7,10 +8,12 @@ import { keptLine, PHASES, scanNotes, statusFacts, viewNotes } from './summary.t
 export function alignColumns(rows: readonly (readonly string[])[], firstNumeric = Infinity): string[] {
   const widths: number[] = [];
   for (const row of rows) {
-    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, stringWidth(cell));
   }
-  const pad = (cell: string, column: number): string =>
-    column >= firstNumeric ? cell.padStart(widths[column] ?? 0) : cell.padEnd(widths[column] ?? 0);
+  const pad = (cell: string, column: number): string => {
+    const gap = ' '.repeat((widths[column] ?? 0) - stringWidth(cell));
+    return column >= firstNumeric ? gap + cell : cell + gap;
+  };
   return rows.map((row) => row.map(pad).join('  ').trimEnd());
 }
 

@@ -19,6 +19,11 @@ export function failedBeforeExecution(error: unknown): boolean {
   return says(/^(Failed to extract statements: )?(Parser|Binder|Catalog) Error: /, error);
 }
 
+/** DuckDB refused the statement or one of its values, and can go on working: `SELECT 'x'::INT`. */
+export function isStatementFailure(error: unknown): boolean {
+  return says(/^(Failed to extract statements: )?(?!INTERRUPT|INTERNAL|FATAL)[A-Z][\w ]* Error: /, error);
+}
+
 /** A column or a file that the statement names is not there: `SELECT nope FROM 'nope.csv'`. */
 export function failedToBind(error: unknown): boolean {
   return says(/^(Binder|IO) Error: /, error);

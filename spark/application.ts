@@ -155,6 +155,7 @@ export class SparkApplication {
         output = (output + text).slice(-KEPT_OUTPUT);
       });
     }
+    // A listener has nobody to throw to. The application's owner closes it again, and sees a failure that lasts.
     const abort = (): void => void this.close().catch(() => undefined);
     this.#signal?.addEventListener('abort', abort);
     const ended = new Promise<LakeskipError>((resolve) => {
@@ -192,6 +193,7 @@ export class SparkApplication {
           const reply = JSON.parse(line);
           this.#waiting.get(reply.id)?.(reply);
         } catch {
+          // Whatever is wrong with the line, it is no reply. Closing the socket ends the application, which reports that.
           socket.destroy();
         }
       });

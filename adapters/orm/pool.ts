@@ -1,7 +1,7 @@
 import { LakeskipError } from '../../base/errors.ts';
 import type { LakeInstance } from '../../connector/wrap.ts';
 import { type LakeOptions, Lakes } from './lakes.ts';
-import { Session } from './session.ts';
+import { OrmSession } from './session.ts';
 
 const MAX_IDLE = 8;
 
@@ -9,7 +9,7 @@ const MAX_IDLE = 8;
 export class Pool {
   readonly lakes: Lakes;
   readonly #db: LakeInstance;
-  readonly #idle: Session[] = [];
+  readonly #idle: OrmSession[] = [];
   #closed = false;
 
   constructor(db: LakeInstance, options: LakeOptions) {
@@ -20,17 +20,17 @@ export class Pool {
     this.lakes = new Lakes(options);
   }
 
-  async acquire(): Promise<Session> {
+  async acquire(): Promise<OrmSession> {
     if (this.#closed) throw new LakeskipError('bad-input', 'This database object has been closed.');
-    return this.#idle.pop() ?? new Session(await this.#db.connect(), this.lakes);
+    return this.#idle.pop() ?? new OrmSession(await this.#db.connect(), this.lakes);
   }
 
-  release(session: Session): void {
+  release(session: OrmSession): void {
     if (this.#closed || this.#idle.length >= MAX_IDLE) session.connection.closeSync();
     else this.#idle.push(session);
   }
 
-  async use<T>(work: (session: Session) => Promise<T>): Promise<T> {
+  async use<T>(work: (session: OrmSession) => Promise<T>): Promise<T> {
     const session = await this.acquire();
     try {
       return await work(session);

@@ -6,6 +6,7 @@ import {
   ResultReturnType,
   type StatementType,
 } from '@duckdb/node-api';
+import pLimit from 'p-limit';
 import { LakeskipError } from '../../base/errors.ts';
 import type { QueryReport } from '../../base/report.ts';
 import { reportOf } from '../../connector/reports.ts';
@@ -17,7 +18,7 @@ import { copyParameters, toBound, toPlain } from './values.ts';
 
 export type Row = Record<string, unknown>;
 
-export interface Outcome {
+export interface StatementResult {
   readonly report: QueryReport | undefined;
   readonly statementType: StatementType;
   readonly columns: readonly string[];
@@ -32,7 +33,7 @@ export interface RowStream {
   readonly batches: AsyncGenerator<Row[], void>;
 }
 
-export function rowObjects({ columns, rows }: Pick<Outcome, 'columns' | 'rows'>): Row[] {
+export function rowObjects({ columns, rows }: Pick<StatementResult, 'columns' | 'rows'>): Row[] {
   return rows.map((row) => Object.fromEntries(columns.map((column, index) => [column, row[index]])));
 }
 
@@ -51,10 +52,10 @@ export function noSavepoints(): LakeskipError {
 }
 
 /** One connection as the ORMs use it: lakes have names, values are plain JavaScript, and calls take turns. */
-export class Session {
+export class OrmSession {
   readonly connection: DuckDBConnection;
   readonly #lakes: Lakes;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
   #open: OpenStream | undefined;
   #commitFailed = false;
 
@@ -67,7 +68,7 @@ export class Session {
     sql: string,
     parameters: readonly unknown[] = [],
     convert: DuckDBValueConverter<unknown> = toPlain,
-  ): Promise<Outcome> {
+  ): Promise<StatementResult> {
     const statement = { sql, parameters: copyParameters(parameters) };
     return this.#inTurn(async () => {
       await this.#open?.makeWay();
@@ -139,12 +140,4 @@ export class Session {
       await this.#inTurn(async () => open.close());
     }
   }
-
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const turn = this.#last.then(work);
-    this.#last = turn.then(ignore, ignore);
-    return turn;
-  }
 }
-
-function ignore(): void {}

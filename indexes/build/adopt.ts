@@ -10,7 +10,8 @@ import type { Job } from './job.ts';
 import { successorOf } from './merge.ts';
 import { publishSegment, unchanged } from './segments.ts';
 
-interface Candidate {
+/** A file with a new identity but the size that a segment recorded, so that its bytes may be the same. */
+interface TouchedFile {
   readonly segment: Segment;
   readonly number: number;
   readonly file: LakeFile;
@@ -25,7 +26,7 @@ export async function adoptFiles(
   const { listing, reading } = job.lake;
   const stale = new Set(job.lake.stale);
   const candidates = segments.flatMap((segment) =>
-    segment.files.checksum.flatMap((checksum, number): Candidate[] => {
+    segment.files.checksum.flatMap((checksum, number): TouchedFile[] => {
       const [position = -1] = checksum ? positionsOf(listing, segment, number) : [];
       const file = listing.files[position];
       const before = identityOf(segment.files, number);

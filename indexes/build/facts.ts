@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
@@ -80,7 +81,7 @@ export async function readAlike(
   };
   try {
     const own = await describe(connection, `FROM ${physicalScan(reader, listing.paths.slice(0, 1))}`);
-    if (JSON.stringify(own) !== JSON.stringify(physical)) return none;
+    if (!isDeepStrictEqual(own, physical)) return none;
     const [together, alone] = [await digests(), await digests(option)];
     return paths.map((_, number) => Number(together.get(number) === alone.get(number)));
   } catch {

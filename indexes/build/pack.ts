@@ -75,6 +75,7 @@ export async function packIndex(
       // One part is stored while the next is encoded.
       await writes.at(-1);
       writes.push(job.blobs.write(job.home, `${stem}-${part}.lsk-part`, bytes));
+      // A failed write is thrown where it is awaited. Until then, Node must not take it for an unhandled rejection.
       writes.at(-1)?.catch(() => undefined);
     }
   } finally {

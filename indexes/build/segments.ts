@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
@@ -44,30 +45,28 @@ export async function buildSegments(
   );
   const errors: unknown[] = [];
   let done = 0;
-  const work = async (): Promise<void> => {
-    for (let next = batches.shift(); next && errors.length === 0; next = batches.shift()) {
-      const { length } = next.files;
-      let counted = 0;
-      const onStep = (share: number): void => {
-        done += Math.max(0, share - counted) * length;
-        counted = Math.max(counted, share);
-        job.progress({
-          phase: 'index',
-          done: Math.min(total, INSPECTION_SHARE * total + (1 - INSPECTION_SHARE) * done),
-          total,
-        });
-      };
-      const segment = await buildUnchanged(next, sample, patterns, job, onStep);
-      if (!segment) continue;
-      await publishSegment(segment, job);
-      onPublished(segment);
-      onStep(1);
-    }
+  const build = async (batch: Omit<Batch, 'id'>): Promise<void> => {
+    const { length } = batch.files;
+    let counted = 0;
+    const onStep = (share: number): void => {
+      done += Math.max(0, share - counted) * length;
+      counted = Math.max(counted, share);
+      job.progress({
+        phase: 'index',
+        done: Math.min(total, INSPECTION_SHARE * total + (1 - INSPECTION_SHARE) * done),
+        total,
+      });
+    };
+    const segment = await buildUnchanged(batch, sample, patterns, job, onStep);
+    if (!segment) return;
+    await publishSegment(segment, job);
+    onPublished(segment);
+    onStep(1);
   };
-  // Every segment ends before a failure is reported, so that nothing is published after it.
-  await Promise.all(
-    Array.from({ length: job.writer.concurrency ?? 1 }, () => work().catch((error: unknown) => errors.push(error))),
-  );
+  // No segment starts after a failure, and those under way end before it is reported, so that none is published later.
+  await pLimit(job.writer.concurrency ?? 1).map(batches, async (batch) => {
+    if (errors.length === 0) await build(batch).catch((error: unknown) => errors.push(error));
+  });
   if (errors.length > 0) throw errors[0];
   job.progress({ phase: 'index', done: total, total });
 }

@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import { LakeskipError } from '../../base/errors.ts';
 import { foldName, quoteName } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
@@ -116,13 +117,11 @@ async function parseExpression(text: string, parser: Parser): Promise<Expr | und
 }
 
 function unknownColumn(name: string, known: readonly string[]): LakeskipError {
-  const pairs = (text: string): string[] =>
-    [...` ${foldName(text)}`].map((_, index) => ` ${foldName(text)} `.slice(index, index + 2));
-  const wanted = new Set(pairs(name));
-  const likeness = (text: string): number =>
-    pairs(text).filter((pair) => wanted.has(pair)).length / (wanted.size + text.length + 1);
-  const nearest = known.toSorted((a, b) => likeness(b) - likeness(a));
-  const hint = nearest[0] && likeness(nearest[0]) >= 0.25 ? `Did you mean ${nearest[0]}? ` : '';
+  // The share of the longer name that would have to be typed again.
+  const difference = (text: string): number =>
+    distance(foldName(name), foldName(text)) / Math.max(name.length, text.length);
+  const [nearest] = known.toSorted((a, b) => difference(a) - difference(b));
+  const hint = nearest && difference(nearest) < 0.5 ? `Did you mean ${nearest}? ` : '';
   return new LakeskipError(
     'bad-input',
     `the lake has no column ${name}. ${hint}It has ${known.slice(0, 30).join(', ')}${known.length > 30 ? ', ...' : ''}`,

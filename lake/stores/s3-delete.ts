@@ -1,5 +1,7 @@
 import type { S3Client } from '@aws-sdk/client-s3';
+import pLimit from 'p-limit';
 import type { Engine } from '../../duckdb/engine.ts';
+import { isStatementFailure } from '../../duckdb/failures.ts';
 import { accessTo, type S3Access } from './s3-access.ts';
 
 interface Keys {
@@ -9,6 +11,8 @@ interface Keys {
 }
 
 const AT_ONCE = 16;
+/** Node's codes for a package that is missing, or too old to have the module that is asked for. */
+const NOT_INSTALLED = ['ERR_MODULE_NOT_FOUND', 'MODULE_NOT_FOUND', 'ERR_PACKAGE_PATH_NOT_EXPORTED'];
 
 /**
  * Deletes objects of one folder, which DuckDB cannot do. Returns those that are left, because the client is not
@@ -16,26 +20,31 @@ const AT_ONCE = 16;
  */
 export async function deleteObjects(paths: readonly string[], engine: Engine): Promise<readonly string[]> {
   const [first] = paths;
-  const client = first && (await clientFor(first, engine).catch(() => undefined));
+  const client = first && (await clientFor(first, engine).catch(withoutClient));
   if (!client) return paths;
   const { DeleteObjectCommand } = await import('@aws-sdk/client-s3');
+  let isRefused = false;
   try {
     // One request for each: compatible stores disagree about the checksum of a bulk delete, and some have none.
-    for (let from = 0; from < paths.length; from += AT_ONCE) {
-      const batch = paths.slice(from, from + AT_ONCE);
-      const results = await Promise.allSettled(
-        batch.map((path) => {
-          const [, Bucket, Key] = /^\w+:\/\/([^/]+)\/(.+)$/s.exec(path) ?? [];
-          return client.send(new DeleteObjectCommand({ Bucket, Key }));
-        }),
-      );
-      const failed = batch.filter((_, index) => results[index]?.status === 'rejected');
-      if (failed.length > 0) return [...failed, ...paths.slice(from + AT_ONCE)];
-    }
-    return [];
+    const isDeleted = await pLimit(AT_ONCE).map(paths, async (path) => {
+      // A store that refuses one request would refuse the others too, perhaps each after a long wait.
+      if (isRefused) return false;
+      const [, Bucket, Key] = /^\w+:\/\/([^/]+)\/(.+)$/s.exec(path) ?? [];
+      const [{ status }] = await Promise.allSettled([client.send(new DeleteObjectCommand({ Bucket, Key }))]);
+      isRefused ||= status === 'rejected';
+      return status === 'fulfilled';
+    });
+    return paths.filter((_, index) => !isDeleted[index]);
   } finally {
     client.destroy();
   }
+}
+
+/** There is no client where its optional packages are not installed, or where DuckDB does not show its secrets. */
+function withoutClient(error: unknown): undefined {
+  const { code } = (error ?? {}) as { code?: unknown };
+  if (NOT_INSTALLED.includes(String(code)) || isStatementFailure(error)) return undefined;
+  throw error;
 }
 
 async function clientFor(path: string, engine: Engine): Promise<S3Client | undefined> {

@@ -1,11 +1,11 @@
 import { decimalValue } from '@duckdb/node-api';
 import { Lakes } from '../../adapters/orm/lakes.ts';
-import { Session } from '../../adapters/orm/session.ts';
+import { OrmSession } from '../../adapters/orm/session.ts';
 import { createInstance } from '../support/lake.ts';
 
 let session;
 beforeAll(async () => {
-  session = new Session(await (await createInstance()).connect(), new Lakes({}));
+  session = new OrmSession(await (await createInstance()).connect(), new Lakes({}));
   await session.run("SET TimeZone = 'America/St_Johns'");
 });
 

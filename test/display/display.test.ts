@@ -11,6 +11,7 @@ import {
   statusHtml,
   statusText,
 } from '../../display/index.ts';
+import { alignColumns } from '../../display/text.ts';
 import { createInstance } from '../support/lake.ts';
 import { reportFullOf, reportOn, STATUS, statusFullOf } from './reports.ts';
 
@@ -154,4 +155,13 @@ test('a reader shows the first of the rows that it has read, and reads no more',
   expect(html).toContain('<td class="number">49</td><td class="text">NULL</td></tr></tbody>');
   expect(reader.currentRowCount).toBe(2048);
   expect(inspect(reader)).toMatch(/^DuckDBResultReader \{/);
+});
+
+test('columns line up by the room that their text takes in a terminal', () => {
+  const rows = [
+    ['名前', '1'],
+    ['e\u0301', '22'],
+    ['abcde', '3'],
+  ];
+  expect(alignColumns(rows, 1)).toEqual(['名前    1', 'e\u0301      22', 'abcde   3']);
 });

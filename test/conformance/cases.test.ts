@@ -1,13 +1,43 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { version } from '@duckdb/node-api';
 import { scratchDir } from '../support/lake.ts';
 import { pair } from '../support/skipping.ts';
 
-// The cases and their expected values are model-written. `maxFiles` counts the files with a match, those changed since
-// indexing, and one for the schema.
+// The cases are model-written. README.md in this folder describes their fields.
 const suites = ['semantics', 'known-faults', 'beyond-where'].flatMap((name) =>
   JSON.parse(fs.readFileSync(path.join(__dirname, `${name}.json`), 'utf8')),
 );
+const MINOR_VERSION = /\d+\.\d+/.exec(version())[0];
+
+/** A query with the figures for this version of DuckDB. One that would pass whatever lakeskip did is refused. */
+function caseOf(query, totalFiles) {
+  const merged = { ...query, ...query.onDuckDB?.[MINOR_VERSION] };
+  const { sql, rows, maxFiles, keepsAll } = merged;
+  if (!Number.isInteger(rows)) throw new Error(`${sql} needs "rows"`);
+  const isBounded =
+    keepsAll === undefined
+      ? Number.isInteger(maxFiles) && maxFiles < totalFiles
+      : typeof keepsAll === 'string' && maxFiles === undefined;
+  if (!isBounded) throw new Error(`${sql} needs either "maxFiles" below ${totalFiles} or "keepsAll"`);
+  return merged;
+}
+
+async function countFiles(connection, source) {
+  const [, paths] = /^\w+\((\[.*?'\]|'[^']*')/.exec(source);
+  const counted = await connection.runAndReadAll(`SELECT count(DISTINCT file)::INTEGER FROM glob(${paths})`);
+  return counted.getRows()[0][0];
+}
+
+test.each([
+  [{ maxFiles: 2 }, 'needs "rows"'],
+  [{ rows: 1 }, 'needs either'],
+  [{ rows: 1, maxFiles: 8 }, 'needs either'],
+  [{ rows: 1, keepsAll: true }, 'needs either'],
+  [{ rows: 1, maxFiles: 2, keepsAll: 'no-index' }, 'needs either'],
+])('the case %j is refused on a lake of 8 files', (query, message) => {
+  expect(() => caseOf({ sql: 'SELECT 1', ...query }, 8)).toThrow(message);
+});
 
 test.each(suites)('$name', async (suite) => {
   const dir = scratchDir();
@@ -27,9 +57,18 @@ test.each(suites)('$name', async (suite) => {
   for (const name of suite.remove ?? []) fs.rmSync(path.join(dir, name));
   for (const sql of suite.prelude ?? []) await both(expand(sql));
 
-  for (const { sql, params, ordered, rows, maxFiles = Infinity } of suite.queries) {
-    const result = await check(expand(sql), params, ordered);
-    expect([sql, result.rows.length]).toEqual([sql, rows ?? result.rows.length]);
-    expect([sql, Math.max(result.opened.length, maxFiles)]).toEqual([sql, maxFiles]);
+  const totalFiles = await countFiles(plain, expand(suite.source));
+  for (const query of suite.queries) {
+    const { sql, params, ordered, rows, maxFiles, keepsAll, duckdbOpensFewer } = caseOf(query, totalFiles);
+    const { opened, report, ...result } = await check(expand(sql), params, ordered);
+    // Each comparison holds the SQL, so that a failure names its query.
+    expect({ sql, rows: result.rows.length }).toEqual({ sql, rows });
+    if (keepsAll === undefined) {
+      expect({ sql, filesTooMany: Math.max(0, opened.length - maxFiles) }).toEqual({ sql, filesTooMany: 0 });
+    } else {
+      const reasons = [report, ...report.scans].map(({ reason }) => reason?.code);
+      expect({ sql, reasons }).toEqual({ sql, reasons: expect.arrayContaining([keepsAll]) });
+      if (!duckdbOpensFewer) expect({ sql, opened: opened.length }).toEqual({ sql, opened: totalFiles });
+    }
   }
 });

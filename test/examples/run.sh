@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the examples, type-checks the docs' code, executes the notebooks and opens the report in a browser.
+# Runs the examples and the tutorial, type-checks the docs' code, executes the notebooks and opens the report in a browser.
 # Arguments go to jest. What is missing is installed, unless one of these names it:
 #   LAKESKIP_CHROMIUM      a Chromium or Chrome executable
 #   LAKESKIP_NOTEBOOK_ENV  a conda environment with deno, nbconvert, jupyter_client and ipython

@@ -27,6 +27,7 @@ check() {
     echo '{ "private": true }' >package.json
     npm install --no-audit --no-fund --loglevel=error "$driver" "$@"
     node use-api.mjs
+    node "$root/test/package/check-links.mjs" node_modules/lakeskip
 
     lakeskip=node_modules/.bin/lakeskip
     sql="SELECT sum(id) AS total FROM 'lake/*.parquet' WHERE name = 'n43'"

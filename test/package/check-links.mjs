@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
-import { brokenLinks } from './links.mjs';
+import { brokenLinks } from './links.cjs';
 
 const root = process.argv[2];
 const pages = fs

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { brokenLinks, missingPaths } from './links.mjs';
+import { brokenLinks, missingPaths } from './links.cjs';
 
 /** The project's Markdown files. Hidden, installed and built folders hold other people's, or copies. */
 function pagesUnder(folder) {

@@ -1,6 +1,6 @@
-// Finds references in Markdown that lead nowhere. It is used on the repository and on the installed package.
-import fs from 'node:fs';
-import path from 'node:path';
+// Finds references in Markdown that lead nowhere. It is CommonJS, so that both jest and plain Node load it.
+const fs = require('node:fs');
+const path = require('node:path');
 
 /** A page without its fenced code, in which brackets and `#` mean something else. */
 const proseOf = (file) => fs.readFileSync(file, 'utf8').replace(/^ *```[\s\S]*?^ *```/gm, '');
@@ -21,7 +21,7 @@ function anchorsOf(file) {
 }
 
 /** The relative links of a page whose file or heading does not exist. */
-export function brokenLinks(page) {
+function brokenLinks(page) {
   const prose = proseOf(page).replace(/`[^`]*`/g, '');
   const links = [...prose.matchAll(/\]\(([^)\s]+)\)/g)].map(([, link]) => link);
   return links.filter((link) => {
@@ -37,9 +37,11 @@ export function brokenLinks(page) {
  * The source paths in a page's backticks that exist neither under `root` nor beside the page. A source path names a
  * code or Markdown file with its folder, or is a nested folder. Paths of data, such as `lake/_lakeskip/`, are neither.
  */
-export function missingPaths(page, root) {
+function missingPaths(page, root) {
   const spans = [...proseOf(page).matchAll(/`([^`]*)`/g)].map(([, span]) => span);
   return spans
     .filter((span) => /^([a-z][\w-]*\/)+([\w.-]+\.(ts|mts|mjs|js|py|sh|md)|[a-z][\w-]*\/)$/.test(span))
     .filter((span) => ![root, path.dirname(page)].some((base) => fs.existsSync(path.join(base, span))));
 }
+
+module.exports = { brokenLinks, missingPaths };

@@ -24,6 +24,8 @@ export const REASONS = {
   sandboxed: "DuckDB's sandbox does not allow this lake or its index. Add the folder to allowed_directories.",
   'opaque-mount':
     'This FUSE mount may hide changes to files. To skip there all the same, set freshness to { maxAgeMs }.',
+  'attached-in-transaction':
+    'Reading the catalog would draw every attached database into your transaction. Run the query outside it.',
   'no-index': 'No index covers this. Build one with `lakeskip index`.',
   'stale-index': 'The files, their types or the way they are read changed since indexing. Run `lakeskip refresh`.',
   'other-options': 'The index was built with other reader options. Use those, or index the lake with these too.',

@@ -15,16 +15,14 @@ import type { QueryReport } from '../base/report.ts';
 import { presentReader } from '../display/index.ts';
 import type { Settings } from '../duckdb/engine.ts';
 import { PLAIN_PARSING } from '../duckdb/settings.ts';
-import { parametersOf, type Types, type Values } from '../query/request.ts';
 import { splitStatements } from '../sql/statements.ts';
 import { hasWideSpace, isSymbol, tokenize } from '../sql/tokens.ts';
 import { LakePendingResult } from './pending.ts';
 import { interceptPrepared } from './prepared.ts';
-import { reportOf } from './reports.ts';
-import { Runner } from './runner.ts';
+import { isSummary, Runner } from './runner.ts';
 import type { Runtime } from './runtime.ts';
 import { Session } from './session.ts';
-import { copyOfValue } from './values.ts';
+import { copyOfValue, parametersOf, type Types, type Values } from './values.ts';
 
 /** A DuckDB connection whose statements skip files. */
 export interface LakeConnection extends DuckDBConnection {
@@ -58,9 +56,10 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
       throw new LakeskipError('bad-input', 'explain takes the text of a statement');
     if (this.#isClosed) throw new LakeskipError('bad-input', 'the connection is closed');
     const statements = splitStatements(sql);
-    return this.#runner.enqueue((signal) =>
+    const { report } = await this.#runner.enqueue((signal) =>
       this.#runner.explain(statements.at(-1) ?? sql, parametersOf(copyOfValue(values), types), signal),
     );
+    return report;
   }
 
   override run(sql: string, values?: Values, types?: Types): Promise<DuckDBMaterializedResult> {
@@ -91,7 +90,7 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
   }
 
   override prepare(sql: string): Promise<DuckDBPreparedStatement> {
-    return this.#prepare(sql, (text) => this.#inner.prepare(text));
+    return typeof sql === 'string' ? this.#prepare(sql, (text) => this.#inner.prepare(text)) : this.#inner.prepare(sql);
   }
 
   override async extractStatements(sql: string): Promise<DuckDBExtractedStatements> {
@@ -101,8 +100,8 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
     const statements = splitStatements(sql);
     const prepare = extracted.prepare.bind(extracted);
     // DuckDB turns some statements into several. Their texts are then not known, so they are only watched for changes.
-    const textOf = (index: number): string =>
-      (statements.length === extracted.count ? statements[index] : undefined) ?? UNKNOWN_STATEMENT;
+    const textOf = (index: number): string | undefined =>
+      statements.length === extracted.count ? statements[index] : undefined;
     return Object.assign(extracted, {
       prepare: (index: number) => this.#prepare(textOf(index), () => prepare(index), settings),
     });
@@ -134,6 +133,7 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
   }
 
   override disconnectSync(): void {
+    this.#runner.runtime.deferred.startAll();
     this.#isClosed = true;
     this.#runner.abandon();
     this.#inner.disconnectSync();
@@ -142,15 +142,15 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
   }
 
   #prepare(
-    sql: string,
+    sql: string | undefined,
     prepare: (text: string) => Promise<DuckDBPreparedStatement>,
     parsedUnder?: Settings,
   ): Promise<DuckDBPreparedStatement> {
     return this.#runner.enqueue(async (signal) => {
       // Preparing ends an open stream, so the connection may be asked questions.
       this.#runner.session.streaming = false;
-      const settings = await this.#runner.settingsFor(sql);
-      const { sql: plain } = await this.#runner.translate(sql, false, signal);
+      const settings = await this.#runner.settingsFor(sql ?? '');
+      const { sql: plain } = await this.#runner.translate(sql ?? '', false, signal);
       return interceptPrepared(await prepare(plain), sql, parsedUnder ?? settings, this.#runner);
     });
   }
@@ -221,9 +221,5 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
 
 /** The summary of a change to an array view does not count, just as that of CREATE TABLE does not. */
 function hasRows(result: DuckDBMaterializedResult): boolean {
-  const isSummary = reportOf(result)?.views?.some(({ action }) => action !== 'read' && action !== 'join');
-  return result.returnType === ResultReturnType.QUERY_RESULT && !isSummary;
+  return result.returnType === ResultReturnType.QUERY_RESULT && !isSummary(result);
 }
-
-/** Matches no scan, and every kind of change that a session watches for. */
-const UNKNOWN_STATEMENT = '-- a statement that may begin, commit, set or create a macro';

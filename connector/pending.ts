@@ -1,5 +1,5 @@
 import { DuckDBPendingResult, DuckDBPendingResultState, type DuckDBResult } from '@duckdb/node-api';
-import { withoutExcerpt } from './runner.ts';
+import { withoutExcerpt } from '../duckdb/failures.ts';
 
 export interface Started {
   readonly pending: DuckDBPendingResult;
@@ -13,8 +13,8 @@ interface Deferred {
 }
 
 /**
- * A pending result whose errors quote no rewritten SQL. A deferred one is planned when its result is first awaited.
- * If the caller first runs a task, perhaps in a loop that never yields, or does what would change it, it starts as written.
+ * A pending result whose errors quote no rewritten SQL. A deferred one is planned if its result is awaited at once.
+ * If the caller first runs a task, perhaps in a loop that never yields, or does anything else, it starts as written.
  */
 export class LakePendingResult extends DuckDBPendingResult {
   #state: Started | Deferred;
@@ -36,6 +36,12 @@ export class LakePendingResult extends DuckDBPendingResult {
       };
       this.#state = { plan: fail, asWritten: fail };
     }
+  }
+
+  /** Has it planned and started in its turn, whether or not anyone awaits it. */
+  queue(): this {
+    this.#started().catch(() => undefined);
+    return this;
   }
 
   override runTask(): DuckDBPendingResultState {
@@ -67,8 +73,31 @@ export class LakePendingResult extends DuckDBPendingResult {
 
   async #started(): Promise<Started> {
     if ('pending' in this.#state) return this.#state;
-    this.#planning ??= this.#state.plan();
+    // Planning is a call like any other, and so settles every deferred result. This one must be marked before that.
+    const { plan } = this.#state;
+    this.#planning ??= Promise.resolve().then(plan);
     this.#state = await this.#planning;
     return this.#state;
+  }
+}
+
+/**
+ * The pending results of one instance that have not started yet. The driver's would have, and so would have fixed their
+ * snapshot and their files. So they start before any other call can change those, and at the latest in the next turn.
+ */
+export class DeferredResults {
+  readonly #waiting = new Set<LakePendingResult>();
+
+  add(result: LakePendingResult): LakePendingResult {
+    this.#waiting.add(result);
+    setImmediate(() => this.startAll());
+    return result;
+  }
+
+  startAll(): void {
+    for (const result of this.#waiting) {
+      this.#waiting.delete(result);
+      result.settle();
+    }
   }
 }

@@ -1,6 +1,7 @@
 import * as duckdb from '@duckdb/node-api';
 import { foldName } from '../base/quote.ts';
 import type { Bound, Settings } from '../duckdb/engine.ts';
+import { ANY_CHANGE, type Changes, changesOf } from '../sql/changes.ts';
 import { LakePendingResult } from './pending.ts';
 import type { Runner } from './runner.ts';
 import { copyOfValue } from './values.ts';
@@ -39,11 +40,15 @@ type Method = 'run' | 'stream' | 'start' | 'startStream';
  */
 export function interceptPrepared(
   prepared: duckdb.DuckDBPreparedStatement,
-  sql: string,
+  text: string | undefined,
   preparedUnder: Settings | undefined,
   runner: Runner,
 ): duckdb.DuckDBPreparedStatement {
   const { session } = runner;
+  const { deferred } = runner.runtime;
+  // DuckDB turns some statements into several, whose texts are not known. Those run as they are.
+  const sql = text ?? '';
+  const changes = text === undefined ? changesOfType(prepared.statementType) : changesOf(text);
   const original: duckdb.DuckDBPreparedStatement = Object.assign(
     Object.create(Object.getPrototypeOf(prepared)),
     prepared,
@@ -52,14 +57,12 @@ export function interceptPrepared(
     foldName(prepared.parameterName(index + 1)),
   );
   const bound = new Map<number, Bound>();
-  let deferred: LakePendingResult | undefined;
-  const settle = (): void => (runner.deferred === deferred ? deferred?.settle() : undefined);
   const isDestroyed = (): boolean => original.statementType === duckdb.StatementType.INVALID;
 
   const binders = [...Object.keys(DIRECT_BINDERS), 'bindValue'].map((name): [string, Binder] => [
     name,
     (index, value = null, type = DIRECT_BINDERS[name]) => {
-      settle();
+      deferred.startAll();
       (original[name as 'bindValue'] as Binder)(index, value, type);
       bound.set(index, {
         value: copyOfValue(name === 'bindBlob' ? duckdb.blobValue(value as Uint8Array) : (value as duckdb.DuckDBValue)),
@@ -74,51 +77,52 @@ export function interceptPrepared(
     finish: (result: unknown, isRewritten: boolean) => T,
   ): (() => Promise<T>) => {
     const now = names.map((_, index) => bound.get(index + 1));
-    const given = now.filter((parameter) => parameter !== undefined);
-    const isComplete = given.length === now.length;
-    const send = async (text: string): Promise<T> => {
+    const present = now.filter((parameter) => parameter !== undefined);
+    const isComplete = present.length === now.length;
+    const send = async (given: string): Promise<T> => {
       // The caller may have bound other values, or destroyed the statement, while this call waited its turn.
       const isIntact = !isDestroyed() && now.every((parameter, index) => parameter === bound.get(index + 1));
-      if (!isComplete || (isIntact && text === sql)) return finish(await original[method](), false);
-      const [values, types] = [given.map(({ value }) => value), given.map(({ type }) => type as duckdb.DuckDBType)];
-      return finish(await session.connection[method](text, values, types), text !== sql);
+      if (!isComplete || text === undefined || (isIntact && given === sql))
+        return finish(await original[method](), false);
+      const [values, types] = [present.map(({ value }) => value), present.map(({ type }) => type as duckdb.DuckDBType)];
+      return finish(await session.connection[method](given, values, types), given !== sql);
     };
-    const parameters = new Map(isComplete ? given.map((parameter, index) => [names[index] ?? '', parameter]) : []);
+    const parameters = new Map(isComplete ? present.map((parameter, index) => [names[index] ?? '', parameter]) : []);
     if (isDestroyed()) return async () => finish(await original[method](), false);
     return () =>
       runner.enqueue((signal) =>
-        runner.execute({ sql, parameters, preparedUnder, mode: method === 'run' ? 'run' : 'open', send }, signal),
+        runner.execute(
+          { sql, parameters, preparedUnder, changes, mode: method === 'run' ? 'run' : 'open', send },
+          signal,
+        ),
       );
   };
 
   const start = (method: 'start' | 'startStream'): duckdb.DuckDBPendingResult => {
+    deferred.startAll();
     const asWritten = (): duckdb.DuckDBPendingResult => {
-      session.note(sql);
+      session.note(changes, false);
       session.streaming = true;
       return original[method]();
     };
-    // A write that was put off could land after the end of its transaction.
-    if (!runner.concerns(sql) || original.statementType !== duckdb.StatementType.SELECT) return asWritten();
     const plan = capture(method, (result, isRewritten) => ({
       pending: result as duckdb.DuckDBPendingResult,
       isRewritten,
     }));
-    const late = (): duckdb.DuckDBPendingResult => {
-      if (isDestroyed()) throw new Error('Invalid Input Error: the pending result was closed by a later statement');
-      return asWritten();
-    };
-    deferred = new LakePendingResult({ plan, asWritten: late });
-    runner.deferred = deferred;
-    return deferred;
+    // Started now, it would become part of the transaction that lakeskip holds for a join, and share that one's fate.
+    if (session.isIsolated) return new LakePendingResult({ plan, asWritten }).queue();
+    // A write that was put off could land after the end of its transaction.
+    if (!runner.concerns(sql) || original.statementType !== duckdb.StatementType.SELECT) return asWritten();
+    return deferred.add(new LakePendingResult({ plan, asWritten }));
   };
 
   return Object.assign(prepared, Object.fromEntries(binders), {
     destroySync(): void {
-      settle();
+      deferred.startAll();
       original.destroySync();
     },
     clearBindings(): void {
-      settle();
+      deferred.startAll();
       original.clearBindings();
       bound.clear();
     },
@@ -127,4 +131,9 @@ export function interceptPrepared(
     start: () => start('start'),
     startStream: () => start('startStream'),
   });
+}
+
+function changesOfType(type: duckdb.StatementType): Changes {
+  const { SELECT, INSERT, UPDATE, DELETE } = duckdb.StatementType;
+  return [SELECT, INSERT, UPDATE, DELETE].includes(type) ? {} : ANY_CHANGE;
 }

@@ -2,14 +2,17 @@ import { setMaxListeners } from 'node:events';
 import { LakeskipError } from '../base/errors.ts';
 import { reason } from '../base/reasons.ts';
 import type { QueryReport } from '../base/report.ts';
-import type { ViewReport } from '../base/view-report.ts';
 import type { Bound, Settings } from '../duckdb/engine.ts';
-import { causeOf, interruption, isAbortedTransaction, isMissingFile } from '../duckdb/failures.ts';
-import { mayScan, planStatement, type StatementPlan, unplanned } from '../query/plan-statement.ts';
+import { causeOf, interruption, isAbortedTransaction, isMissingFile, withoutExcerpt } from '../duckdb/failures.ts';
+import { readSettings } from '../duckdb/settings.ts';
+import { mayRunAgain } from '../query/effects.ts';
+import { planStatement, type StatementPlan, unplanned } from '../query/plan-statement.ts';
 import type { Request } from '../query/request.ts';
+import { type Changes, changesOf } from '../sql/changes.ts';
+import { MAY_SCAN } from '../sql/reader.ts';
+import type { Translation } from '../views/translator.ts';
 import { buildReport, publishReport } from './reports.ts';
 import type { Runtime } from './runtime.ts';
-import { mayRunAgain } from './second-run.ts';
 import type { Session } from './session.ts';
 
 /** One statement and the way to hand some text to DuckDB in its place. */
@@ -18,17 +21,22 @@ export interface Execution<T> {
   readonly parameters: ReadonlyMap<string, Bound>;
   readonly mode: 'run' | 'open';
   readonly preparedUnder?: Settings | undefined;
+  /** Where the text does not tell. */
+  readonly changes?: Changes | undefined;
   send(sql: string): Promise<T>;
 }
 
-const MAY_START_SANDBOX = /enable_external_access|disabled_filesystems/i;
+const summaries = new WeakSet<object>();
+
+/** Whether a result only sums up a change to an array view. */
+export function isSummary(result: object): boolean {
+  return summaries.has(result);
+}
 
 /** Plans and runs the statements of one connection, one call at a time and in the order of the calls. */
 export class Runner {
   readonly runtime: Runtime;
   readonly session: Session;
-  /** A pending result that was put off, until the next call. It must have started for an interrupt to reach it. */
-  deferred: { settle(): void } | undefined;
   #last: Promise<unknown> = Promise.resolve();
   #current: AbortController | undefined;
 
@@ -39,7 +47,7 @@ export class Runner {
 
   /** Runs work once all earlier calls have ended. Its signal fires on `interrupt`. */
   enqueue<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    this.deferred = undefined;
+    this.runtime.deferred.startAll();
     const result = this.#last.then(async () => {
       const controller = new AbortController();
       setMaxListeners(0, controller.signal);
@@ -62,7 +70,8 @@ export class Runner {
   }
 
   interrupt(): void {
-    this.deferred?.settle();
+    // A pending result must have started for the interrupt to reach it.
+    this.runtime.deferred.startAll();
     this.#current?.abort(interruption());
     this.session.interrupt();
   }
@@ -70,13 +79,15 @@ export class Runner {
   /** The settings under which DuckDB is about to parse this text, if they may matter later. Empty if not known. */
   async settingsFor(sql: string): Promise<Settings | undefined> {
     if (this.runtime.options.strategy === 'off' || !/\bfrom\b/i.test(sql)) return undefined;
-    return (await this.session.snapshot().catch(() => undefined))?.settings ?? {};
+    // In an aborted transaction they cannot be read, and nothing can be prepared there either.
+    return this.session.peek()?.settings ?? readSettings(this.session.connection).catch(() => ({}));
   }
 
   /** Whether lakeskip might change this text. */
   concerns(sql: string): boolean {
+    const { views, options } = this.runtime;
     return (
-      this.runtime.views.concerns(sql) || (this.runtime.options.strategy !== 'off' && mayScan(sql, this.session.peek()))
+      views.concerns(sql) || (options.strategy !== 'off' && (MAY_SCAN.test(sql) || this.session.mightNameView(sql)))
     );
   }
 
@@ -90,26 +101,32 @@ export class Runner {
     }
   }
 
-  async #execute<T extends object>({ sql, send, ...given }: Execution<T>, signal: AbortSignal): Promise<T> {
+  async #execute<T extends object>(
+    { sql, send, changes: known, ...given }: Execution<T>,
+    signal: AbortSignal,
+  ): Promise<T> {
     const started = performance.now();
     const { runtime, session } = this;
     session.streaming = false;
-    const { sql: plain, views } = await this.translate(sql, true, signal);
+    const { sql: plain, views, changesView } = await this.translate(sql, true, signal);
     const { mode } = given;
     const request = { ...given, runtime, session, signal, startedAt: performance.now() };
     let plan = await planStatement(plain, request);
     // `explain` may be called while the stream is open, when nothing can be asked.
-    if (mode === 'open' && !session.peek()) await session.snapshot().catch(() => undefined);
+    if (mode === 'open' && !session.peek() && !session.mayBeInTransaction)
+      await session.snapshot().catch(() => undefined);
     const planned = performance.now();
-    let result: T;
+    const changes = known ?? changesOf(plain);
+    let result: T | undefined;
     try {
       [result, plan] = await this.#send(plain, plan, send, request);
     } finally {
-      session.note(plain);
+      session.note(changes, result !== undefined);
       // Work in the background must not go on reading what the user has just forbidden.
-      if (MAY_START_SANDBOX.test(plain)) await runtime.engine.sandbox.check().catch(() => undefined);
+      if (changes.settings) await runtime.engine.sandbox.check().catch(() => undefined);
     }
     session.streaming = mode === 'open';
+    if (changesView) summaries.add(result);
     const now = performance.now();
     publishReport(
       buildReport(sql, plan.rewritten ?? plain, plan, views, { execute: now - planned, total: now - started }),
@@ -119,7 +136,11 @@ export class Runner {
     return result;
   }
 
-  async explain(sql: string, parameters: ReadonlyMap<string, Bound>, signal: AbortSignal): Promise<QueryReport> {
+  async explain(
+    sql: string,
+    parameters: ReadonlyMap<string, Bound>,
+    signal: AbortSignal,
+  ): Promise<{ plan: StatementPlan; report: QueryReport }> {
     const started = performance.now();
     const { sql: plain, views } = await this.translate(sql, false, signal);
     const plan = await planStatement(plain, {
@@ -132,15 +153,12 @@ export class Runner {
     });
     // Text that does not parse deserves DuckDB's own message, rather than a report.
     if (plan.scans.length === 0) await this.runtime.engine.borrow((connection) => connection.extractStatements(plain));
-    return buildReport(sql, plan.rewritten ?? plain, plan, views, { execute: 0, total: performance.now() - started });
+    const timings = { execute: 0, total: performance.now() - started };
+    return { plan, report: buildReport(sql, plan.rewritten ?? plain, plan, views, timings) };
   }
 
   /** Turns array views and similarity joins into plain SQL. */
-  async translate(
-    sql: string,
-    execute: boolean,
-    signal: AbortSignal,
-  ): Promise<{ sql: string; views: readonly ViewReport[] }> {
+  async translate(sql: string, execute: boolean, signal: AbortSignal): Promise<Translation> {
     const { runtime, session } = this;
     if (!runtime.views.concerns(sql)) return { sql, views: [] };
     const settings = (await session.snapshot().catch(() => undefined))?.mirror ?? {};
@@ -185,10 +203,4 @@ export class Runner {
       throw isAbortedTransaction(error) ? withoutExcerpt(failure) : error;
     }
   }
-}
-
-/** The excerpt would show SQL that the user did not write. */
-export function withoutExcerpt(error: unknown): unknown {
-  if (typeof error === 'object' && error !== null && 'message' in error) error.message = causeOf(error);
-  return error;
 }

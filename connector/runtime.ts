@@ -2,34 +2,29 @@ import type { DuckDBInstance } from '@duckdb/node-api';
 import { Lru } from '../base/lru.ts';
 import { Engine } from '../duckdb/engine.ts';
 import { PLAIN_PARSING } from '../duckdb/settings.ts';
-import { Feedback } from '../estimators/feedback.ts';
 import type { Services } from '../indexes/build/job.ts';
 import { CoverageCache } from '../indexes/cache/coverage-cache.ts';
-import type { LookupCaches } from '../indexes/lookup/context.ts';
 import { HotParts } from '../indexes/lookup/hot-parts.ts';
-import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { Blobs } from '../indexes/storage/blobs.ts';
 import { Catalogs } from '../indexes/storage/catalog.ts';
 import { Lister } from '../lake/listing/lister.ts';
-import type { Listing } from '../lake/listing/listing.ts';
 import { Stores } from '../lake/stores/stores.ts';
+import type { PlanningRuntime } from '../query/request.ts';
 import { Parser } from '../sql/parser.ts';
 import { ArrayViews } from './array-views.ts';
 import type { Options } from './options.ts';
+import { DeferredResults } from './pending.ts';
 import { SharedState } from './session.ts';
 
 const ROOT_BYTES = 64 * 2 ** 20;
 const COPIED_VALUE_BYTES = 16 * 2 ** 20;
 
 /** All that the connections of one wrapped instance share. ORMs open a connection per query, so caches live here. */
-export interface Runtime extends Services, LookupCaches {
+export interface Runtime extends Services, PlanningRuntime {
   readonly options: Options;
   readonly shared: SharedState;
+  readonly deferred: DeferredResults;
   readonly views: ArrayViews;
-  readonly cache: CoverageCache | undefined;
-  /** These go when their listing does. */
-  readonly lakes: WeakMap<Listing, Lru<string, IndexedLake>>;
-  readonly feedback: Lru<string, Feedback>;
   /** One for each call of `db.indexes` that is pending. Closing the instance aborts them. */
   readonly upkeep: Set<AbortController>;
 }
@@ -62,6 +57,7 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
     roots: new Lru(ROOT_BYTES),
     copiedValues: new Lru(COPIED_VALUE_BYTES),
     shared: new SharedState(),
+    deferred: new DeferredResults(),
     views: new ArrayViews({
       engine,
       stores,
@@ -72,9 +68,4 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
     lakes: new WeakMap(),
     feedback: new Lru(64),
   };
-}
-
-export function feedbackFor({ feedback }: Runtime, { groups }: IndexedLake): Feedback {
-  const key = groups[0]?.segment?.home.folder ?? '';
-  return feedback.get(key) ?? feedback.set(key, new Feedback());
 }

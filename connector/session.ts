@@ -1,54 +1,67 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { foldName, quoteName } from '../base/quote.ts';
+import { Refusal } from '../base/reasons.ts';
 import { type Engine, rowsOf } from '../duckdb/engine.ts';
 import { isAboutMacro, isAboutSetting } from '../duckdb/failures.ts';
 import { readSettings } from '../duckdb/settings.ts';
+import type { Snapshot, UserSession } from '../query/user-session.ts';
 import type { Column } from '../sql/ast.ts';
 import type { CatalogEntry, Functions } from '../sql/catalog.ts';
+import type { Changes } from '../sql/changes.ts';
 import { loadFunctions } from '../sql/functions.ts';
-import { readColumns, readEntries, type Snapshot, takeSnapshot } from './snapshot.ts';
+import { readColumns, readEntries, readViewNames, takeSnapshot } from './snapshot.ts';
 
-interface Known {
-  snapshot?: { readonly version: number; readonly value: Snapshot } | undefined;
-  functions?: { readonly version: number; readonly value: Functions } | undefined;
+interface Versioned<T> {
+  readonly version: number;
+  readonly value: T;
+}
+
+interface Knowledge {
+  snapshot?: Versioned<Snapshot> | undefined;
+  functions?: Versioned<Functions> | undefined;
 }
 
 /** Counts the statements on any wrapped connection that may have changed something, and what is known since. */
 export class SharedState {
   catalogVersion = 0;
   functionsVersion = 0;
-  readonly known: Known = {};
+  readonly known: Knowledge = {};
+  /** The views that a private connection sees. */
+  views: Versioned<Pick<Snapshot, 'takenAt' | 'viewNames'>> | undefined;
 }
 
-const LEAVES_CATALOG =
-  /^(?:\s|\(|--[^\n]*\n)*(select|from|with|values|insert|update|delete|merge|copy\s*\(|describe|summarize|show)\b[^;]*;?\s*$/i;
-const CHANGES_FUNCTIONS = /\b(macro|function|load|attach|detach|import|cascade|copy)\b/i;
-const CHANGES_SETTINGS = /\b(set|reset|pragma|use|call)\b/i;
+/** A transaction of the user's, which may have ended. It keeps the catalog that there was when it began. */
+interface Transaction {
+  readonly catalogVersion: number;
+  readonly functionsVersion: number;
+  changesCatalog: boolean;
+  changesFunctions: boolean;
+}
+
+/** A view that was made through a handle that is not wrapped is noticed after this long. Until then it is only slower. */
+const NEW_VIEWS_MS = 1_000;
 const TOO_MANY_ARGUMENTS = 24;
-const OPENS_TRANSACTION = /\b(begin|start)\b/i;
-const ENDS_TRANSACTION = /\b(commit|end|rollback|abort)\b/i;
-const SURELY_ENDS_TRANSACTION = /^\s*(commit|end|rollback|abort)[\w\s]*;?\s*$/i;
+const HAS_FROM = /\bfrom\b/i;
 
 /**
  * What lakeskip knows of one of the user's connections. It asks on that connection only just before one of the user's
- * statements, which would end an open stream anyway, and only questions that cannot fail and so abort a transaction.
+ * statements, which would end an open stream anyway. In a transaction it asks as little as it can, because a failure
+ * would abort the transaction, and because reading the catalog draws every attached database into it.
  */
-export class Session {
+export class Session implements UserSession {
   readonly connection: DuckDBConnection;
-  /** A stream or pending result may be open, which any statement on the connection would end. */
   streaming = false;
-  /** One for each open appender. Those write when they like, between or within lakeskip's statements. */
+  /** Whether a transaction of lakeskip's own is open, or about to be. */
+  isIsolated = false;
+  /** One for each open appender. */
   readonly appenders = new Set<symbol>();
   readonly #engine: Engine;
   readonly #shared: SharedState;
-  readonly #own: Known = {};
-  /** Until a connection runs something else than queries, it sees what any new connection sees. */
-  #hasOwnCatalog = false;
-  #hasOwnFunctions = false;
-  #hasOwnSettings = false;
-  #mayBeInTransaction = false;
-  /** A transaction keeps the functions that there were when it began. */
-  #functionsAtBegin: number | undefined;
+  readonly #own: Knowledge = {};
+  /** Until a connection changes one of these, it sees what any new connection sees. */
+  readonly #hasOwn = { catalog: false, functions: false, settings: false, views: false };
+  #transaction: Transaction | undefined;
   #isShielded = false;
 
   constructor(connection: DuckDBConnection, engine: Engine, shared: SharedState) {
@@ -57,43 +70,69 @@ export class Session {
     this.#shared = shared;
   }
 
-  /** To be told of each statement once it has run or failed. The tests go by words, and err towards a change. */
-  note(sql: string): void {
-    if (LEAVES_CATALOG.test(sql)) return;
-    const changesFunctions = CHANGES_FUNCTIONS.test(sql);
-    this.#shared.catalogVersion++;
-    if (changesFunctions || (this.#hasOwnFunctions && ENDS_TRANSACTION.test(sql))) this.#shared.functionsVersion++;
-    this.#hasOwnCatalog = true;
-    this.#hasOwnFunctions ||= changesFunctions;
-    this.#hasOwnSettings ||= CHANGES_SETTINGS.test(sql);
-    if (ENDS_TRANSACTION.test(sql)) this.#own.functions = undefined;
-    if (SURELY_ENDS_TRANSACTION.test(sql)) this.#functionsAtBegin = undefined;
-    if (!OPENS_TRANSACTION.test(sql)) return;
-    this.#mayBeInTransaction = true;
-    this.#functionsAtBegin ??= this.#shared.functionsVersion;
+  get hasOpenAppender(): boolean {
+    return this.appenders.size > 0;
+  }
+
+  get mayBeInTransaction(): boolean {
+    return this.#transaction !== undefined;
+  }
+
+  /** To be told of each statement once it has run or failed. */
+  note(changes: Changes, hasSucceeded: boolean): void {
+    const { transaction } = changes;
+    if (transaction === 'begins' || transaction === 'unknown') this.#noteBegin();
+    if (changes.catalog) this.#shared.catalogVersion++;
+    if (changes.functions) this.#shared.functionsVersion++;
+    if (changes.attaches) this.#engine.pool.mayHoldFiles = true;
+    for (const name of ['catalog', 'functions', 'settings', 'views'] as const) this.#hasOwn[name] ||= !!changes[name];
+    if (!this.#transaction) return;
+    this.#transaction.changesCatalog ||= !!changes.catalog;
+    this.#transaction.changesFunctions ||= !!changes.functions;
+    if (transaction === 'ends' || transaction === 'unknown') this.#noteEnd(this.#transaction);
+    if (transaction === 'ends' && hasSucceeded) this.#transaction = undefined;
+  }
+
+  #noteBegin(): void {
+    const { catalogVersion, functionsVersion, known } = this.#shared;
+    if (!this.#hasOwn.catalog) this.#own.snapshot = known.snapshot;
+    this.#hasOwn.catalog = true;
+    this.#transaction ??= { catalogVersion, functionsVersion, changesCatalog: false, changesFunctions: false };
+  }
+
+  /** What the transaction changed now shows to others, or is undone. What others changed meanwhile now shows here. */
+  #noteEnd({ catalogVersion, functionsVersion, changesCatalog, changesFunctions }: Transaction): void {
+    if (changesCatalog) this.#shared.catalogVersion++;
+    if (changesFunctions) this.#shared.functionsVersion++;
+    if (catalogVersion !== this.#shared.catalogVersion) this.#own.snapshot = undefined;
+    if (functionsVersion !== this.#shared.functionsVersion) this.#own.functions = undefined;
+  }
+
+  noteNewFunction(): void {
+    this.#shared.functionsVersion++;
   }
 
   interrupt(): void {
     if (!this.#isShielded) this.connection.interrupt();
   }
 
-  /** Begins or ends a transaction of lakeskip's own. An interrupt would leave that open, so none gets through. */
+  /** An interrupt would leave lakeskip's own transaction open, so none gets through. */
   async transact(sql: 'BEGIN TRANSACTION' | 'COMMIT' | 'ROLLBACK'): Promise<void> {
     this.#isShielded = true;
+    this.isIsolated = true;
+    let isOpen = false;
     try {
       await this.connection.run(sql);
+      isOpen = sql === 'BEGIN TRANSACTION';
     } finally {
       this.#isShielded = false;
+      this.isIsolated = isOpen;
     }
   }
 
   /** Leaves a transaction of the user's as a failed statement would. Outside one, this changes nothing. */
   async abortTransaction(): Promise<void> {
     await this.connection.run("SELECT system.main.error('Interrupted!')").catch(() => undefined);
-  }
-
-  noteNewFunction(): void {
-    this.#shared.functionsVersion++;
   }
 
   /** The snapshot, if it can be had without asking DuckDB. */
@@ -104,14 +143,43 @@ export class Session {
       : undefined;
   }
 
+  /** As `mayNameView`, without asking DuckDB. */
+  mightNameView(sql: string): boolean {
+    const known = this.peek();
+    return known ? known.viewNames?.test(sql) === true : HAS_FROM.test(sql);
+  }
+
+  async mayNameView(sql: string): Promise<boolean> {
+    if (!HAS_FROM.test(sql)) return false;
+    // Only this connection sees its temporary views, and those of its transaction.
+    const views = this.#transaction && !this.#hasOwn.views ? this.#committedViews() : this.snapshot(NEW_VIEWS_MS);
+    return (await views).viewNames?.test(sql) === true;
+  }
+
+  async #committedViews(): Promise<Pick<Snapshot, 'viewNames'>> {
+    const { views, catalogVersion: version } = this.#shared;
+    if (views?.version === version && Date.now() - views.value.takenAt < NEW_VIEWS_MS) return views.value;
+    const value = { takenAt: Date.now(), viewNames: await this.#engine.borrow(readViewNames) };
+    this.#shared.views = { version, value };
+    return value;
+  }
+
   async snapshot(maxAgeMs = Number.POSITIVE_INFINITY): Promise<Snapshot> {
     const known = this.peek();
     if (known && (this.streaming || Date.now() - known.takenAt < maxAgeMs)) return known;
     if (this.streaming) throw new Error('the catalog cannot be read beside an open stream');
     const version = this.#shared.catalogVersion;
-    const value = await takeSnapshot(this.connection, this.#engine, this.#hasOwnSettings);
+    await this.requireCatalog();
+    const value = await takeSnapshot(this.connection, this.#engine, this.#hasOwn.settings);
     this.#catalogKnown.snapshot = { version, value };
     return value;
+  }
+
+  /** After `BEGIN; FROM duckdb_tables()`, a `DETACH` fails here, and elsewhere it leaves the database's file open. */
+  async requireCatalog(): Promise<void> {
+    if (!this.#transaction || this.streaming) return;
+    const [[databases] = []] = await this.#engine.rows('SELECT count(*) FROM duckdb_databases() WHERE NOT internal');
+    if (Number(databases) > 1 && (await this.isInTransaction())) throw new Refusal('attached-in-transaction');
   }
 
   get knowsFunctions(): boolean {
@@ -124,6 +192,7 @@ export class Session {
     const version = this.#shared.functionsVersion;
     if (known.functions?.version === version && !afresh) return known.functions.value;
     const isPrivate = this.streaming || !isOwn;
+    if (!isPrivate) await this.requireCatalog();
     const value = await (isPrivate ? this.#engine.borrow(loadFunctions) : loadFunctions(this.connection));
     if (!(this.streaming && isOwn)) known.functions = { version, value };
     return value;
@@ -135,9 +204,9 @@ export class Session {
    */
   async mayBeMacros(names: readonly string[]): Promise<boolean> {
     const lease = { settings: { search_path: this.peek()?.searchPath ?? '' } };
+    const mayBeMacro = (error: unknown): boolean => isAboutMacro(error) || isAboutSetting(error, 'search_path');
     for (const name of names) {
       const probe = `SELECT ${quoteName(name)}(${Array(TOO_MANY_ARGUMENTS).fill('1').join(', ')}) WHERE false`;
-      const mayBeMacro = (error: unknown): boolean => isAboutMacro(error) || isAboutSetting(error, 'search_path');
       if (await this.#engine.rows(probe, [], lease).then(() => false, mayBeMacro)) return true;
     }
     return false;
@@ -149,42 +218,38 @@ export class Session {
     return snapshot.columns.get(table);
   }
 
-  /**
-   * Whether the settings, and the tables and views with these names, are still as in the snapshot. This is what
-   * catches a change that was made through a handle that is not wrapped.
-   */
+  /** This is what catches a change that was made through a handle that is not wrapped. */
   async confirm(snapshot: Snapshot, entries: ReadonlySet<CatalogEntry>): Promise<boolean> {
     if (this.streaming) return true;
     const names = [...new Set([...entries].map(({ name }) => foldName(name)))];
-    const texts = (some: readonly CatalogEntry[]): string => String(some.map((entry) => JSON.stringify(entry)).sort());
     // A session's own value hides a change of the instance's from it, but not from the private connections.
-    const mirrored = this.#hasOwnSettings ? [this.#engine.borrow(readSettings, { settings: snapshot.mirror })] : [];
+    const mirrored = this.#hasOwn.settings ? [this.#engine.borrow(readSettings, { settings: snapshot.mirror })] : [];
     const settings = await Promise.allSettled([readSettings(this.connection), ...mirrored]);
     const holds =
-      settings.every(
-        (now) => now.status === 'fulfilled' && JSON.stringify(now.value) === JSON.stringify(snapshot.settings),
-      ) &&
+      settings.every((now) => now.status === 'fulfilled' && isDeepStrictEqual(now.value, snapshot.settings)) &&
       (names.length === 0 ||
-        texts((await readEntries(this.connection, names)).entries) ===
-          texts(names.flatMap((name) => snapshot.entries.get(name) ?? [])));
+        isDeepStrictEqual(
+          new Set((await readEntries(this.connection, names)).entries),
+          new Set(names.flatMap((name) => snapshot.entries.get(name) ?? [])),
+        ));
     if (!holds) this.#shared.catalogVersion++;
     return holds;
   }
 
   /** Outside a transaction, each statement has one of its own. */
   async isInTransaction(): Promise<boolean> {
-    if (!this.#mayBeInTransaction) return false;
+    if (!this.#transaction || this.isIsolated) return false;
     const id = async (): Promise<string> => String(await rowsOf(this.connection, 'SELECT system.main.txid_current()'));
     const first = await id();
     return first === (await id());
   }
 
-  get #functionsKnown(): Known {
-    const isBehind = this.#functionsAtBegin !== undefined && this.#functionsAtBegin !== this.#shared.functionsVersion;
-    return this.#hasOwnFunctions || isBehind ? this.#own : this.#shared.known;
+  get #functionsKnown(): Knowledge {
+    const isBehind = this.#transaction && this.#transaction.functionsVersion !== this.#shared.functionsVersion;
+    return this.#hasOwn.functions || isBehind ? this.#own : this.#shared.known;
   }
 
-  get #catalogKnown(): Known {
-    return this.#hasOwnCatalog ? this.#own : this.#shared.known;
+  get #catalogKnown(): Knowledge {
+    return this.#hasOwn.catalog ? this.#own : this.#shared.known;
   }
 }

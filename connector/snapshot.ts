@@ -4,23 +4,10 @@ import { foldName, quoteText } from '../base/quote.ts';
 import { type Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
 import { readSettings } from '../duckdb/settings.ts';
 import { STORE_SETTINGS } from '../lake/stores/s3-access.ts';
+import type { Snapshot } from '../query/user-session.ts';
 import type { Column } from '../sql/ast.ts';
 import type { CatalogEntry } from '../sql/catalog.ts';
 import { columnsOf } from '../sql/data-type.ts';
-
-/** What a connection's names and settings mean. Reading the catalog is too slow to do for every statement. */
-export interface Snapshot {
-  readonly takenAt: number;
-  readonly settings: Settings;
-  /** The session's own settings, which a private connection must be given. */
-  readonly mirror: Settings;
-  readonly currentDatabase: string;
-  readonly searchPath: string;
-  readonly entries: ReadonlyMap<string, readonly CatalogEntry[]>;
-  /** Matches every text that names a view. */
-  readonly viewNames: RegExp | undefined;
-  readonly columns: Map<CatalogEntry, readonly Column[]>;
-}
 
 export async function takeSnapshot(
   connection: DuckDBConnection,
@@ -30,9 +17,6 @@ export async function takeSnapshot(
   const takenAt = Date.now();
   const settings = await readSettings(connection);
   const { entries, currentDatabase } = await readEntries(connection);
-  const views = entries
-    .filter(({ kind }) => kind === 'view')
-    .map(({ name }) => name.split(/['"]/)[0]?.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
   return {
     takenAt,
     settings,
@@ -42,9 +26,21 @@ export async function takeSnapshot(
       : '',
     currentDatabase,
     entries: groupBy(entries, ({ name }) => foldName(name)),
-    viewNames: views.length > 0 ? new RegExp(`(?<!\\w)(?:${views.join('|')})(?!\\w)`, 'i') : undefined,
+    viewNames: patternOf(entries),
     columns: new Map(),
   };
+}
+
+export async function readViewNames(connection: DuckDBConnection): Promise<RegExp | undefined> {
+  return patternOf((await readEntries(connection)).entries);
+}
+
+/** Matches every text that names one of the views. A name is cut at its first quote, which the text would double. */
+function patternOf(entries: readonly CatalogEntry[]): RegExp | undefined {
+  const views = entries
+    .filter(({ kind }) => kind === 'view')
+    .map(({ name }) => name.split(/['"]/)[0]?.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return views.length > 0 ? new RegExp(`(?<!\\w)(?:${views.join('|')})(?!\\w)`, 'i') : undefined;
 }
 
 /** The tables and views, or those with some folded names. */

@@ -20,7 +20,7 @@ import { embeddedQuery } from '../sql/statements.ts';
 import { tokenize } from '../sql/tokens.ts';
 import type { LakeConnection } from './connection.ts';
 import { parseOptions } from './options.ts';
-import { inspectStatement, withEngine } from './tight.ts';
+import { explainStatement, inspectStatement, withEngine } from './tight.ts';
 
 export type { EngineOption, SparkOptions } from '../spark/options.ts';
 
@@ -71,16 +71,16 @@ export async function sparkCoverage(connection: LakeConnection, sql: string): Pr
 
   // Naming `filename` rules out the materialized copy, whose rows would stand in for files that Spark needs.
   const source = site.document.parsed.text.slice(site.whole.start, site.whole.end);
-  const report = await connection.explain(
+  const { plan, report } = await explainStatement(
+    connection,
     `SELECT filename FROM ${source}${clauses.length > 0 ? ` WHERE ${clauses.join(' AND ')}` : ''}`,
   );
-  const [scan] = report.scans;
   const { paths } = lake.listing;
-  const kept = scan?.totalFiles ? scan.files : paths;
+  const [kept = paths] = plan.keptPaths?.values() ?? [];
   const read = await withEngine(connection, (engine) =>
     sparkRead(lake, kept, (column) => mayRead(site, column), engine),
   );
-  return { ...read, sql: sparkStatement(site), totalFiles: scan?.totalFiles || paths.length, report };
+  return { ...read, sql: sparkStatement(site), totalFiles: paths.length, report };
 }
 
 /** Has Spark run a query on its coverage. The result has Spark's column names and types. */

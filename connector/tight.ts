@@ -3,14 +3,15 @@ import { at, LakeskipError } from '../base/errors.ts';
 import { pathList } from '../base/quote.ts';
 import { unlessRefused } from '../base/reasons.ts';
 import type { Bound, Engine } from '../duckdb/engine.ts';
-import { type Analysed, analyse, type Found, findScans } from '../query/analyse.ts';
-import { parametersOf, type Request, type Types, type Values } from '../query/request.ts';
+import { type BoundQuery, type FilteredScans, filterScans, findScans } from '../query/analyse.ts';
+import type { Request } from '../query/request.ts';
 import { refuseExpression } from '../sql/cnf.ts';
 import { toSql } from '../sql/print.ts';
 import { readerSql } from '../sql/reader.ts';
 import { embeddedQuery } from '../sql/statements.ts';
 import { runnerOf } from './connection.ts';
 import type { Runner } from './runner.ts';
+import { parametersOf, type Types, type Values } from './values.ts';
 
 function requireRunner(connection: DuckDBConnection): Runner {
   const runner = runnerOf(connection);
@@ -24,13 +25,19 @@ export function withEngine<T>(connection: DuckDBConnection, work: (engine: Engin
   return engine.pool.during(() => work(engine));
 }
 
+/** Plans a statement as `explain` does, and gives the plan too. */
+export function explainStatement(connection: DuckDBConnection, sql: string): ReturnType<Runner['explain']> {
+  const runner = requireRunner(connection);
+  return runner.enqueue((signal) => runner.explain(sql, new Map(), signal));
+}
+
 /** Analyses all scans of a statement, indexed or not, without any lookup. Throws a `Refusal` if it is not understood. */
 export function inspectStatement(
   connection: DuckDBConnection,
   sql: string,
   values?: Values,
   types?: Types,
-): Promise<Found & Analysed & { request: Request }> {
+): Promise<BoundQuery & FilteredScans & { request: Request }> {
   const runner = requireRunner(connection);
   const { runtime, session } = runner;
   return runner.enqueue(async (signal) => {
@@ -46,7 +53,7 @@ export function inspectStatement(
     const { sql: plain } = await runner.translate(sql, false, signal);
     const { start, end } = embeddedQuery(plain);
     const found = await findScans(plain.slice(start, end), await session.snapshot(), request, false);
-    return { ...found, ...(await analyse(found, () => true, request)), request };
+    return { ...found, ...(await filterScans(found, () => true, request)), request };
   });
 }
 

@@ -4,6 +4,7 @@ import type { Engine } from '../duckdb/engine.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import type { Services } from '../indexes/build/job.ts';
 import { onSideEngine } from '../lake/side-engine.ts';
+import { findOutsideBrackets, isSymbol, tokenize } from '../sql/tokens.ts';
 import { type Runtime, servicesOn } from './runtime.ts';
 
 /**
@@ -22,14 +23,11 @@ export async function runUpkeep<T>(
   const closing = new AbortController();
   const signal = given ? AbortSignal.any([given, closing.signal]) : closing.signal;
   setMaxListeners(0, signal);
-  // The source is not parsed yet, so any URL in its text is taken for a path that it reads.
-  const paths = [...(source.match(/[a-z][a-z0-9+]+:\/\//gi) ?? [source]), options.indexDir ?? []].flat();
+  const paths = [...pathsIn(source), ...(options.indexDir === undefined ? [] : [options.indexDir])];
   const onEngine = async (engine: Engine): Promise<T> => {
-    const release = engine.pool.hold();
     try {
       return await work(servicesFor(engine, runtime), signal);
     } finally {
-      release();
       // The next statement must not trust a listing that is older than the one that this call took.
       if (engine.pool !== user.pool) runtime.lister.forget();
     }
@@ -51,4 +49,13 @@ export async function runUpkeep<T>(
 /** An engine on the user's own instance keeps the caches that statements use, so that they see its work at once. */
 function servicesFor(engine: Engine, runtime: Runtime): Services {
   return engine.pool === runtime.engine.pool ? { ...runtime, engine } : servicesOn(engine, runtime.options);
+}
+
+/** The source's globs, as far as they can be told before it is parsed: the strings of a reader's first argument. */
+function pathsIn(source: string): string[] {
+  const tokens = tokenize(source);
+  const isCall = tokens[0]?.kind === 'word' && isSymbol(tokens[1], '(');
+  const end = isCall ? findOutsideBrackets(tokens, 2, (token) => isSymbol(token, ',')) : 1;
+  const strings = tokens.slice(0, end).filter(({ kind }) => kind === 'string');
+  return strings.length > 0 ? strings.map(({ value }) => value) : [source];
 }

@@ -57,10 +57,13 @@ export interface Lease {
 export class Engine {
   readonly pool: Pool;
   readonly sandbox: Sandbox;
+  /** Remote files whose bytes DuckDB has cached and does not check, so that it may serve outdated ones. */
+  readonly unvalidated: ReadonlySet<string>;
   readonly #settings: Settings;
 
   /** Given another engine, this one shares its connections, and adds `settings` to every lease. */
-  constructor(source: DuckDBInstance | Engine, settings: Settings = {}) {
+  constructor(source: DuckDBInstance | Engine, settings: Settings = {}, unvalidated: readonly string[] = []) {
+    this.unvalidated = new Set(unvalidated);
     this.pool = source instanceof Engine ? source.pool : new Pool(source);
     this.sandbox = source instanceof Engine ? source.sandbox : new Sandbox((sql) => this.rows(sql));
     this.#settings = settings;

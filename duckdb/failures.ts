@@ -89,3 +89,9 @@ export function blamedPath(error: unknown, paths: readonly string[]): string | u
     .filter((path) => message.includes(path))
     .sort((a, b) => message.lastIndexOf(b) - message.lastIndexOf(a) || b.length - a.length)[0];
 }
+
+/** The excerpt would show SQL that the user did not write. */
+export function withoutExcerpt(error: unknown): unknown {
+  if (typeof error === 'object' && error !== null && 'message' in error) error.message = causeOf(error);
+  return error;
+}

@@ -6,7 +6,7 @@ const MAX_IDLE = 8;
 /**
  * Decides how long lakeskip's private connections to an instance live. A database file stays open while any connection
  * to it does, and checkpoints when the last one goes, even over someone who has reopened the file meanwhile. So a
- * private connection is idle only while one of the user's is open, and busy only while a call of the user's is pending.
+ * private connection exists only while one of the user's is open or a call is pending, and is busy only during a call.
  */
 export class Pool {
   /** False once the instance is known to have no database file, which makes a late release harmless. */
@@ -23,12 +23,13 @@ export class Pool {
     this.#instance = instance;
   }
 
-  /** Keeps idle connections for reuse, until the returned function is called. */
+  /** Stands for an open connection of the user's, until the returned function is called. */
   hold(): () => void {
     this.#holders++;
     let isHeld = true;
     return () => {
-      if (isHeld && --this.#holders === 0) this.#closeIdle();
+      if (isHeld) this.#holders--;
+      if (this.#holders === 0) this.#closeIdle();
       isHeld = false;
     };
   }
@@ -42,6 +43,7 @@ export class Pool {
     } finally {
       this.#isBetweenCalls = --this.#calls === 0;
       if (this.#isBetweenCalls && this.#busy.size > 0) await Promise.allSettled(this.#busy);
+      if (this.#calls === 0 && this.#holders === 0) this.#closeIdle();
     }
   }
 
@@ -94,7 +96,8 @@ export class Pool {
       isSetUp = true;
       return await work(connection);
     } finally {
-      if (key !== undefined && isSetUp && this.#holders > 0 && !this.#isClosed) this.#idle.push({ connection, key });
+      const isWanted = (this.#holders > 0 || this.#calls > 0) && !this.#isClosed;
+      if (key !== undefined && isSetUp && isWanted) this.#idle.push({ connection, key });
       else connection.closeSync();
       if (this.#idle.length > MAX_IDLE) this.#idle.shift()?.connection.closeSync();
     }

@@ -11,6 +11,8 @@ export interface GroupStats {
   readonly openCost: number;
   /** Of an average file. */
   readonly readCost: number;
+  /** Of the materialized copy, if there is one. */
+  readonly copyCost?: number | undefined;
 }
 
 /** What one coverage plan is expected to leave of one group. */
@@ -20,21 +22,22 @@ export interface Selection {
   readonly rows?: Marginal | undefined;
   /** Names the column, for feedback. */
   readonly column?: string | undefined;
-  /** The cost of reading a copy of the rows instead of any file. */
-  readonly copyCost?: number | undefined;
+  /** Whether the group's copy could be read instead of any file. */
+  readonly usesCopy?: boolean | undefined;
 }
 
 /** What is left of a group, expected or found. */
 export interface Remainder {
   readonly files: number;
   readonly rows?: number | undefined;
-  readonly copyCost?: number | undefined;
+  readonly usesCopy?: boolean | undefined;
 }
 
-export function scanCost(group: GroupStats, { files, rows, copyCost }: Remainder): number {
+export function scanCost(group: GroupStats, { files, rows, usesCopy }: Remainder): number {
   const groupsPerFile = group.files > 0 ? group.rowGroups / group.files : 1;
   const touched =
     rows === undefined ? files * groupsPerFile : Math.max(files, occupiedBins(rows, files * groupsPerFile));
+  const copyCost = usesCopy ? group.copyCost : undefined;
   return Math.min(copyCost ?? Infinity, files * group.openCost + (touched / groupsPerFile) * group.readCost);
 }
 
@@ -59,15 +62,12 @@ export class GroupForecast {
     const selections = next.flatMap((plan) => this.#selections[plan] ?? []);
     const total = this.#group.files;
     if (selections.length === 0 || total === 0) return found;
-    const copyCost = Math.min(
-      found.copyCost ?? Infinity,
-      ...selections.map((selection) => selection.copyCost ?? Infinity),
-    );
+    const usesCopy = found.usesCopy || selections.some((selection) => selection.usesCopy);
     const byRows = selections.filter(({ rows }) => rows);
     const fileShare = selections.reduce((share, { files, rows }) => (rows ? share : (share * files) / total), 1);
     const files = found.files * fileShare;
     if (byRows.length === 0)
-      return { files, rows: found.rows === undefined ? undefined : found.rows * fileShare, copyCost };
+      return { files, rows: found.rows === undefined ? undefined : found.rows * fileShare, usesCopy };
 
     const before = this.#share(done);
     const start = found.rows ?? (this.#group.rows * found.files) / total;
@@ -79,7 +79,7 @@ export class GroupForecast {
     const placed = found.rows
       ? files * -Math.expm1((found.rows / found.files) * Math.log1p(-Math.min(1, rows / (found.rows * fileShare || 1))))
       : occupiedBins(rows, files);
-    return { files: Math.min(alone, placed || 0), rows, copyCost };
+    return { files: Math.min(alone, placed || 0), rows, usesCopy };
   }
 
   /** The name under which feedback on these plans is kept, if several of them know rows. */

@@ -134,6 +134,10 @@ export async function statusOf(
   const garbageBytes = sum([...garbage.superseded, ...garbage.abandoned], ({ size }) => size);
   const copies = segments.flatMap((segment) => segment.copies ?? []);
   const staleFiles = lake?.stale.length ?? 0;
+  if (lake?.stale.some((position) => services.engine.unvalidated.has(lake.listing.files[position]?.key ?? '')))
+    warnings.push(
+      'files that DuckDB has cached are not indexed; reset validate_external_file_cache, or use another instance',
+    );
 
   const quoted = `'${source.text.replaceAll("'", String.raw`'\''`)}'`;
   const isDamaged = damage.size > 0 || catalog.problems.some(({ reason }) => reason.code === 'damaged-index');

@@ -62,8 +62,12 @@ async function allSettings(user: Engine): Promise<Map<string, string>> {
 }
 
 export async function blueprintOf(user: Engine): Promise<Blueprint> {
-  const all = await allSettings(user);
-  const isSandboxed = await user.sandbox.check();
+  const [all] = await Promise.all([allSettings(user), user.sandbox.check()]);
+  return blueprintFrom(all, user);
+}
+
+async function blueprintFrom(all: ReadonlyMap<string, string>, user: Engine): Promise<Blueprint> {
+  const isSandboxed = user.sandbox.isOn;
   // Under `disabled_filesystems`, even what the settings list as allowed is out of reach.
   const reachable = async (list: unknown, suffix: string): Promise<string[]> => {
     const paths = list instanceof DuckDBListValue ? list.items.map(String) : [];
@@ -150,23 +154,31 @@ export async function onSideEngine<T>(
   const wantsOwn = isCached || (mayOutlive && user.pool.mayHoldFiles);
   const detached =
     wantsOwn && !paths.some(isRemote)
-      ? await blueprintOf(user)
+      ? await blueprintFrom(settings, user)
           .then(openDetached)
           .catch(() => undefined)
       : undefined;
   if (detached) return detached.engine.pool.during(() => work(detached.engine)).finally(detached.close);
 
+  if (isCached) throw outdatedCache('cache_local_files');
   const overrides = Object.entries(FRESH_READS).filter(([name, value]) => (settings.get(name) ?? value) !== value);
-  const engine = overrides.length > 0 ? new Engine(user, Object.fromEntries(overrides)) : user;
-  const refuse = (names: string, cause?: unknown): never => {
-    const message = `DuckDB could read outdated bytes from its cache; reset ${names}, or use another instance for this`;
-    throw new LakeskipError('bad-input', message, { cause });
-  };
-  if (isCached) refuse('cache_local_files');
-  if (paths.some(isRemote) && trustsCachedObjects(settings)) refuse('validate_external_file_cache');
-  if (engine !== user)
-    await engine
-      .rows('SELECT 1')
-      .catch((cause: unknown) => refuse(overrides.map(([name]) => name).join(' and '), cause));
+  if (overrides.length === 0) return work(user);
+  const cached = trustsCachedObjects(settings)
+    ? await user.rows('SELECT DISTINCT path FROM duckdb_external_file_cache()')
+    : [];
+  const engine = new Engine(user, Object.fromEntries(overrides), cached.map(String).filter(isRemote));
+  await engine.rows('SELECT 1').catch((cause: unknown) => {
+    throw outdatedCache(overrides.map(([name]) => name).join(' and '), cause);
+  });
   return work(engine);
+}
+
+/** For work that cannot leave out the files that DuckDB may serve from its cache. */
+export function requireValidated({ unvalidated }: Engine, paths: readonly string[]): void {
+  if (paths.some((path) => unvalidated.has(path))) throw outdatedCache('validate_external_file_cache');
+}
+
+function outdatedCache(names: string, cause?: unknown): LakeskipError {
+  const message = `DuckDB could read outdated bytes from its cache; reset ${names}, or use another instance for this`;
+  return new LakeskipError('bad-input', message, { cause });
 }

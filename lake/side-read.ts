@@ -26,6 +26,9 @@ export async function readOnTheSide<T>(
   relist: Relist,
   work: (paths: string[]) => Promise<T>,
 ): Promise<T | undefined> {
+  // A pipe in a file's place would block the reader for ever, so local files are looked at beforehand too.
+  const local = files.filter(({ key }) => !isRemote(key));
+  if ((await changedFiles(local, relist)).size > 0) return undefined;
   const [outcome] = await Promise.allSettled([work(files.map(({ key }) => key))]);
   if ((await changedFiles(files, relist)).size > 0) return undefined;
   if (outcome.status === 'rejected') throw outcome.reason;

@@ -8,8 +8,8 @@ export interface Covered {
   readonly files?: Bitmap | undefined;
   /** Absent: every row of those files. Rows of other files do not count. */
   readonly rows?: Bitmap | undefined;
-  /** The cost of reading the group's materialized copy, if that holds every row that may match. */
-  readonly copyCost?: number | undefined;
+  /** The group's materialized copy holds every row that may match. */
+  readonly isInCopy?: true | undefined;
 }
 
 /**
@@ -32,7 +32,7 @@ export function intersect(a: Coverage, b: Coverage, bitmaps: Bitmaps): Coverage 
     return {
       files: both(left.files, right.files),
       rows: both(left.rows, right.rows),
-      copyCost: left.copyCost ?? right.copyCost,
+      isInCopy: left.isInCopy ?? right.isInCopy,
     };
   });
 }

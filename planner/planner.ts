@@ -30,7 +30,7 @@ export interface Step {
   readonly error?: unknown;
 }
 
-export interface Outcome {
+export interface CoverageSearch {
   readonly coverage: Coverage;
   readonly steps: readonly Step[];
   /** The forecast for the plans that ran, made without their results. */
@@ -49,7 +49,7 @@ export async function findCoverage(
   groups: readonly Group[],
   plans: readonly CoveragePlan[],
   options: PlanOptions,
-): Promise<Outcome> {
+): Promise<CoverageSearch> {
   const forecasts = groups.map(
     (group, index) =>
       new GroupForecast(
@@ -122,10 +122,10 @@ function remaindersOf(coverage: Coverage, groups: readonly Group[]): Remainder[]
 }
 
 function measure(covered: Covered, group: Group): Remainder {
-  const { copyCost } = covered;
+  const usesCopy = covered.isInCopy;
   if (!covered.rows) {
     const files = filesOf(covered, group);
-    return { files: files ? sum(files, (file) => group.timesListed(file)) : group.files, copyCost };
+    return { files: files ? sum(files, (file) => group.timesListed(file)) : group.files, usesCopy };
   }
   let files = 0;
   let rows = 0;
@@ -134,5 +134,5 @@ function measure(covered: Covered, group: Group): Remainder {
     files += times;
     rows += times * (to - from);
   });
-  return { files, rows, copyCost };
+  return { files, rows, usesCopy };
 }

@@ -1,5 +1,4 @@
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
-import type { Snapshot } from '../connector/snapshot.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { QUIRKS } from '../duckdb/quirks.ts';
 import { SandboxError } from '../duckdb/sandbox.ts';
@@ -15,31 +14,38 @@ import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
 import type { Use } from '../sql/use.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
-import { type FoundScan, type OpenScan, openScan } from './open-scan.ts';
+import { type LakeScan, type OpenScan, openScan } from './open-scan.ts';
 import type { Request } from './request.ts';
 import { requireSameStore } from './same-store.ts';
+import type { Snapshot } from './user-session.ts';
 
 /** A query whose scans are known, each with its paths and catalogs or with the reason why it is left alone. */
-export interface Found {
+export interface BoundQuery {
   readonly snapshot: Snapshot;
   readonly catalog: Catalog;
   readonly statement: BoundStatement;
   readonly constantOf: ConstantOf;
   readonly tableColumns: ReadonlyMap<CatalogEntry, readonly Column[]>;
-  readonly scans: readonly FoundScan[];
+  readonly scans: readonly LakeScan[];
   readonly refusals: Map<Site, Reason>;
   /** Whether a sandbox was known of when the scans were found. One may be set up at any time. */
   readonly isSandboxed: boolean;
 }
 
-export interface Analysed {
+/** The scans whose files were listed, with the filters that reach each use of one. */
+export interface FilteredScans {
   readonly opened: readonly OpenScan[];
   readonly uses: readonly Use[];
   readonly predicates: readonly Predicate[];
 }
 
 /** Parses a query, and looks for its scans' indexes. It lists no data files. */
-export async function findScans(query: string, snapshot: Snapshot, request: Request, afresh: boolean): Promise<Found> {
+export async function findScans(
+  query: string,
+  snapshot: Snapshot,
+  request: Request,
+  afresh: boolean,
+): Promise<BoundQuery> {
   const { parser, catalogs, engine } = request.runtime;
   const oddParsing = parsingChanges(PLAIN_PARSING, snapshot.settings);
   requirePlainParsing(query, oddParsing, snapshot, request);
@@ -61,7 +67,7 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
   const showsPaths = mentions(statement, catalog, ['filename']);
   const constantOf = await constantsOf(statement, functions, request);
   const isSandboxed = statement.sites.length > 0 && (await engine.sandbox.isActive());
-  const scans: FoundScan[] = [];
+  const scans: LakeScan[] = [];
   const refusals = new Map<Site, Reason>();
   for (const site of statement.sites) {
     await refusing(site, refusals, request, async () => {
@@ -79,6 +85,7 @@ export async function findScans(query: string, snapshot: Snapshot, request: Requ
       scans.push({ site, patterns, isList, catalogs: found.filter((_, index) => isAllowed[index]) });
     });
   }
+  if (scans.length > 0 && statement.entries.size > 0) await request.session.requireCatalog();
   const tableColumns = new Map<CatalogEntry, readonly Column[]>();
   for (const entry of scans.length > 0 ? statement.entries : []) {
     const columns = entry.kind === 'table' ? await request.session.columnsOf(snapshot, entry) : undefined;
@@ -122,21 +129,25 @@ function reasonFor(error: unknown): Reason {
   return error instanceof SandboxError ? reason('sandboxed') : reason('unsupported-source', causeOf(error));
 }
 
-export function isIndexed({ catalogs }: FoundScan): boolean {
+export function isIndexed({ catalogs }: LakeScan): boolean {
   return catalogs.some(({ segments }) => segments.length > 0);
 }
 
 /** A scan of a few named files is cheap to describe, and may be the small side of a join. */
-export function isSmall({ patterns }: FoundScan): boolean {
+export function isSmall({ patterns }: LakeScan): boolean {
   return patterns.length <= 8 && !patterns.some(({ text }) => WILDCARD.test(text));
 }
 
 /** Lists the files of the scans that `wanted` picks, learns their columns, and carries the filters down to them. */
-export async function analyse(found: Found, wanted: (scan: FoundScan) => boolean, request: Request): Promise<Analysed> {
-  const { snapshot, catalog, statement, constantOf, tableColumns, refusals } = found;
+export async function filterScans(
+  query: BoundQuery,
+  wanted: (scan: LakeScan) => boolean,
+  request: Request,
+): Promise<FilteredScans> {
+  const { snapshot, catalog, statement, constantOf, tableColumns, refusals } = query;
   const text = statement.documents.map(({ parsed }) => parsed.text).join();
   const opened: OpenScan[] = [];
-  for (const scan of found.scans.filter(wanted)) {
+  for (const scan of query.scans.filter(wanted)) {
     await refusing(
       scan.site,
       refusals,

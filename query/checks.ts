@@ -1,5 +1,5 @@
 import { forEachPart } from '../sql/expr.ts';
-import type { Analysed, Found } from './analyse.ts';
+import type { BoundQuery, FilteredScans } from './analyse.ts';
 import type { Request } from './request.ts';
 
 /**
@@ -7,28 +7,28 @@ import type { Request } from './request.ts';
  * checks run beside the lookups, and only if there are any.
  */
 export class Checks {
-  readonly #found: Found;
+  readonly #query: BoundQuery;
   readonly #request: Request;
   #session: Promise<boolean>;
   #all: Promise<boolean[]> | undefined;
 
-  constructor(found: Found, request: Request) {
-    this.#found = found;
+  constructor(query: BoundQuery, request: Request) {
+    this.#query = query;
     this.#request = request;
-    this.#session = request.session.confirm(found.snapshot, found.statement.entries).catch(() => false);
+    this.#session = request.session.confirm(query.snapshot, query.statement.entries).catch(() => false);
   }
 
-  start(analysed: Analysed): void {
+  start(filtered: FilteredScans): void {
     if (this.#all) return;
-    this.#session = this.#session.then((holds) => holds && this.#macrosHold(analysed)).catch(() => false);
+    this.#session = this.#session.then((holds) => holds && this.#macrosHold(filtered)).catch(() => false);
     const sandboxHolds = this.#request.runtime.engine.sandbox.check().then(
-      (isOn) => isOn === this.#found.isSandboxed,
+      (isOn) => isOn === this.#query.isSandboxed,
       () => false,
     );
     this.#all = Promise.all([
       this.#session,
       sandboxHolds,
-      ...analysed.opened.map(({ confirm }) => confirm?.() ?? true),
+      ...filtered.opened.map(({ confirm }) => confirm?.() ?? true),
     ]);
   }
 
@@ -37,19 +37,19 @@ export class Checks {
     await this.#session;
   }
 
-  async pass(analysed: Analysed): Promise<boolean> {
-    this.start(analysed);
+  async pass(filtered: FilteredScans): Promise<boolean> {
+    this.start(filtered);
     return !(await this.#all)?.includes(false);
   }
 
   /** A macro could have replaced any function that a filter calls. */
-  async #macrosHold({ predicates }: Analysed): Promise<boolean> {
+  async #macrosHold({ predicates }: FilteredScans): Promise<boolean> {
     const { session } = this.#request;
     const names = new Set<string>();
     for (const atom of predicates.flatMap(({ clauses }) => clauses.flat())) {
       forEachPart(atom, (part) => part.kind === 'call' && names.add(part.name));
     }
     if (names.size === 0 || session.streaming || !(await session.mayBeMacros([...names]))) return true;
-    return (await session.functions(true)).macroText === this.#found.catalog.functions.macroText;
+    return (await session.functions(true)).macroText === this.#query.catalog.functions.macroText;
   }
 }

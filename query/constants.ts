@@ -1,7 +1,6 @@
 import { DuckDBListValue } from '@duckdb/node-api';
 import { foldName, quoteText } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
-import type { Snapshot } from '../connector/snapshot.ts';
 import { type Bound, rowsOf } from '../duckdb/engine.ts';
 import { isRemote } from '../lake/paths/identity.ts';
 import { isListable } from '../lake/paths/pattern.ts';
@@ -15,6 +14,7 @@ import { rewrite, stringOf } from '../sql/expr.ts';
 import { toSql } from '../sql/print.ts';
 import { isSymbol } from '../sql/tokens.ts';
 import type { Request } from './request.ts';
+import type { Snapshot } from './user-session.ts';
 
 export type ConstantOf = (expr: Expr) => Expr | undefined;
 

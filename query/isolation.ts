@@ -18,7 +18,7 @@ export class Isolation {
     const { session, mode } = this.#request;
     if (this.#isOpen) return;
     if (mode === 'open' || session.streaming) throw new Refusal('join-not-isolated', 'the result is streamed');
-    if (session.appenders.size > 0) throw new Refusal('join-not-isolated', 'an appender is open');
+    if (session.hasOpenAppender) throw new Refusal('join-not-isolated', 'an appender is open');
     if (await session.isInTransaction()) throw new Refusal('join-not-isolated', 'a transaction is open');
     await session.transact('BEGIN TRANSACTION');
     this.#isOpen = true;

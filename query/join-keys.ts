@@ -1,51 +1,30 @@
 import { type DuckDBConnection, type DuckDBType, type DuckDBValue, LIST, listValue } from '@duckdb/node-api';
 import { at } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
-import { Refusal } from '../base/reasons.ts';
-import type { Snapshot } from '../connector/snapshot.ts';
+import { Refusal, unlessRefused } from '../base/reasons.ts';
 import { type Bound, interruptible, resultOf, rowsOf } from '../duckdb/engine.ts';
 import { codecFor } from '../indexes/keys/codec.ts';
 import type { Expr } from '../sql/ast.ts';
 import { bindStatement } from '../sql/bind.ts';
-import type { Catalog } from '../sql/catalog.ts';
 import { readsClock } from '../sql/clock.ts';
 import { type Clause, refuseExpression } from '../sql/cnf.ts';
-import type { BoundStatement } from '../sql/document.ts';
 import { op } from '../sql/expr.ts';
-import type { Link, Predicate } from '../sql/predicate.ts';
+import type { Link } from '../sql/predicate.ts';
 import { toSql } from '../sql/print.ts';
-import { formatOfFunction } from '../sql/reader.ts';
+import { isRepeatable } from '../sql/repeatable.ts';
 import { hasParameter } from '../sql/splice.ts';
 import { splice } from '../sql/statements.ts';
-import { isWord, tokenize } from '../sql/tokens.ts';
-import type { Use } from '../sql/use.ts';
+import { tokenize } from '../sql/tokens.ts';
 import { isCollatedSql } from './constants.ts';
-import type { Request } from './request.ts';
+import type { StatementContext } from './context.ts';
 import { readJoinSide } from './side-files.ts';
 
 const MAX_KEYS = 10_000;
-/** Aggregates whose result does not depend on the order of their input. */
-const STEADY_AGGREGATE = /^(min|max|count|count_star|bool_and|bool_or|unnest|range|generate_series)$/;
 
 const FAMILIES = [
   /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|FLOAT|DOUBLE)$/,
   /^(DATE|TIMESTAMP(_[MN]?S)?)$/,
 ];
-
-export interface JoinContext {
-  readonly request: Request;
-  readonly snapshot: Snapshot;
-  readonly catalog: Catalog;
-  readonly statement: BoundStatement;
-  readonly uses: readonly Use[];
-  readonly predicates: readonly Predicate[];
-  /** Waits until nothing of lakeskip's runs on the user's connection. */
-  sessionIsIdle(): Promise<void>;
-  /** Makes the user's connection read one snapshot from now until the statement has run. */
-  isolate(): Promise<void>;
-  /** Skips files in a side's own query. */
-  plan(sql: string, parameters: readonly Bound[]): Promise<string>;
-}
 
 interface Side {
   readonly sql: string;
@@ -55,7 +34,7 @@ interface Side {
 }
 
 /** Reads the other side of a link, and states its keys as a clause. Throws a `Refusal` where it must stand aside. */
-export async function joinClause(link: Link, budgetMs: number, context: JoinContext): Promise<Clause> {
+export async function joinClause(link: Link, budgetMs: number, context: StatementContext): Promise<Clause> {
   // A subquery's own text is exact. The table behind it, with the filters that are understood, gives a superset.
   const side = (await subquerySide(link, context)) ?? lineageSide(link, context);
   if (!side) throw new Refusal('join-side-unsupported');
@@ -66,10 +45,10 @@ export async function joinClause(link: Link, budgetMs: number, context: JoinCont
   return clauseOn(link, values, type);
 }
 
-async function keysOf(side: Side, budgetMs: number, context: JoinContext): Promise<Keys> {
+async function keysOf(side: Side, budgetMs: number, context: StatementContext): Promise<Keys> {
   const { runtime, session, signal } = context.request;
   if (side.readsTables) await context.isolate();
-  const planned = await context.plan(side.sql, side.parameters);
+  const planned = await context.planSide(side.sql, side.parameters);
   const deadline = new AbortController();
   const timer = setTimeout(
     () => deadline.abort(new Refusal('join-side-large', `over ${Math.round(budgetMs)} ms`)),
@@ -131,7 +110,10 @@ async function readKeys(connection: DuckDBConnection, sql: string, parameters: r
   return { values: rows.map(([value]) => value ?? null), type };
 }
 
-function lineageSide({ other }: Link, { uses, predicates, catalog: { functions } }: JoinContext): Side | undefined {
+function lineageSide(
+  { other }: Link,
+  { uses, predicates, catalog: { functions } }: StatementContext,
+): Side | undefined {
   const use = other && uses[other.use];
   if (!other || !use) return undefined;
   const parameters: Bound[] = [];
@@ -161,7 +143,7 @@ function lineageSide({ other }: Link, { uses, predicates, catalog: { functions }
 /** The subquery itself, if it stands alone and must give the same rows each time. */
 async function subquerySide(
   { subquery }: Link,
-  { request, catalog, statement }: JoinContext,
+  { request, catalog, statement }: StatementContext,
 ): Promise<Side | undefined> {
   if (subquery === undefined) return undefined;
   const tokens = tokenize(subquery);
@@ -178,38 +160,8 @@ async function subquerySide(
     edits.filter((edit) => edit !== undefined),
   );
   const { parser } = request.runtime;
-  const bound = await parser.parse(sql).then(
-    (parsed) => bindStatement(parsed, catalog, parser),
-    () => undefined,
-  );
-  if (!bound) return undefined;
-  const words = bound.documents.flatMap(({ parsed }) => parsed.tokens);
-  const picksRows = words.some(
-    (token) =>
-      isWord(
-        token,
-        'limit',
-        'offset',
-        'fetch',
-        'sample',
-        'tablesample',
-        'over',
-        'qualify',
-        'distinct',
-        'group',
-        'union',
-        'intersect',
-        'except',
-        'positional',
-        'asof',
-        'ordinality',
-      ) || /^(current_|local(time|timestamp)$)/.test(token.value),
-  );
-  const isSteady = (name: string): boolean =>
-    STEADY_AGGREGATE.test(name) || formatOfFunction(name)
-      ? catalog.functions.classOf(name) !== 'macro'
-      : catalog.functions.classOf(name) === 'pure' && name !== 'age';
+  const bound = await parser.parse(sql).then((parsed) => bindStatement(parsed, catalog, parser), unlessRefused);
   const capturesCte = tokens.some(({ value }) => statement.cteNames.has(foldName(value)));
-  if (picksRows || capturesCte || bound.hasUnknownTables || ![...bound.calls].every(isSteady)) return undefined;
+  if (!bound || capturesCte || !isRepeatable(bound, catalog.functions)) return undefined;
   return { sql, parameters, readsTables: true };
 }

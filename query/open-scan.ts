@@ -1,6 +1,5 @@
 import { Lru } from '../base/lru.ts';
-import { type Reason, Refusal, reason } from '../base/reasons.ts';
-import type { Snapshot } from '../connector/snapshot.ts';
+import { Refusal, reason } from '../base/reasons.ts';
 import { type IndexedLake, openIndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { type OpenIndexes, openIndexes } from '../indexes/lookup/open-indexes.ts';
 import type { IndexCatalog, Segment } from '../indexes/storage/catalog.ts';
@@ -10,9 +9,11 @@ import { engineOf } from '../lake/reading/facts.ts';
 import { readingOf } from '../lake/reading/ways.ts';
 import type { Site } from '../sql/document.ts';
 import type { Request } from './request.ts';
+import { Trouble } from './trouble.ts';
+import type { Snapshot } from './user-session.ts';
 
 /** A scan whose paths are known. */
-export interface FoundScan {
+export interface LakeScan {
   readonly site: Site;
   readonly patterns: readonly Pattern[];
   readonly isList: boolean;
@@ -20,17 +21,17 @@ export interface FoundScan {
 }
 
 /** A scan whose files and columns are known. */
-export interface OpenScan extends FoundScan {
+export interface OpenScan extends LakeScan {
   readonly lake: IndexedLake;
   readonly indexes: OpenIndexes;
   readonly confirm: Listed['confirm'];
-  readonly warnings: Reason[];
+  readonly trouble: Trouble;
 }
 
 const LAKES_PER_LISTING = 4;
 
 export async function openScan(
-  found: FoundScan,
+  found: LakeScan,
   text: string,
   snapshot: Snapshot,
   { runtime, signal, startedAt }: Request,
@@ -80,9 +81,10 @@ export async function openScan(
   const { only } = runtime.options;
   const indexes = { usable: only ? usable.filter(({ column }) => only.includes(column)) : usable, outdated };
 
-  const warnings = catalogs.flatMap(({ problems }) => problems.map((problem) => problem.reason));
-  if (otherOptions) warnings.push(otherOptions);
-  return { ...found, lake, indexes, confirm, warnings };
+  const trouble = new Trouble();
+  for (const problem of catalogs.flatMap(({ problems }) => problems)) trouble.warn(problem.reason);
+  if (otherOptions) trouble.warn(otherOptions);
+  return { ...found, lake, indexes, confirm, trouble };
 }
 
 /** One segment answers for each file. Where sources overlap, those that index what the statement names come first. */

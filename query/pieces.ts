@@ -83,9 +83,9 @@ async function copyPath(
   const [group, covered] = [at(lake.groups, index), at(coverage, index)];
   const { segment } = group;
   const blob = segment?.copies?.blobs?.rows;
-  if (!segment || !blob || covered.copyCost === undefined) return undefined;
+  if (!segment || !blob || !covered.isInCopy) return undefined;
   const files = filesOf(covered, group)?.length ?? group.files;
-  const isBetter = context.exhaustive ? files > 1 : covered.copyCost < scanCost(group, { files });
+  const isBetter = context.exhaustive ? files > 1 : (group.copyCost ?? Infinity) < scanCost(group, { files });
   return isBetter ? unlessDamaged(context, () => context.blobs.open(segment.home, blob)) : undefined;
 }
 

@@ -1,33 +1,39 @@
 import { at } from '../base/errors.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import type { ClauseReport } from '../base/report.ts';
-import { feedbackFor } from '../connector/runtime.ts';
-import type { Bound } from '../duckdb/engine.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { STATEMENT_COST } from '../estimators/cost.ts';
+import { Feedback } from '../estimators/feedback.ts';
 import { onSubject } from '../indexes/keys/conditions.ts';
+import { copyPruner } from '../indexes/lookup/copies.ts';
+import { indexPruner, whyUnserved } from '../indexes/lookup/index-pruner.ts';
 import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
-import { partitionKeyOf } from '../indexes/lookup/partitions.ts';
-import { offerPlans } from '../indexes/lookup/plans.ts';
+import { knownFiles, partitionKeyOf, partitionPruner } from '../indexes/lookup/partitions.ts';
+import type { Demand, IndexedScan, Pruner } from '../indexes/lookup/pruner.ts';
+import { topKPruner } from '../indexes/lookup/top-k.ts';
 import type { Coverage } from '../planner/coverage.ts';
 import type { CoveragePlan } from '../planner/plan.ts';
-import { findCoverage, type Outcome } from '../planner/planner.ts';
+import { type CoverageSearch, findCoverage, type Step } from '../planner/planner.ts';
 import type { Expr } from '../sql/ast.ts';
-import { pinClock, readsClock } from '../sql/clock.ts';
 import type { Clause } from '../sql/cnf.ts';
-import { fieldsOf, hasField, op } from '../sql/expr.ts';
+import { fieldsOf, op } from '../sql/expr.ts';
 import type { Predicate } from '../sql/predicate.ts';
-import { displayField, toDisplay, toSql } from '../sql/print.ts';
+import { displayField, toDisplay } from '../sql/print.ts';
 import type { Use } from '../sql/use.ts';
+import type { UseContext } from './context.ts';
 import { joinClause } from './join-keys.ts';
-import { coverRankings, displayRanking } from './rankings.ts';
-import type { UseContext } from './use-context.ts';
+import { displayRanking, firstRowsOf } from './rankings.ts';
+import { settleClause } from './settle-clause.ts';
 
 export interface UsePlan {
+  readonly use: Use;
   readonly coverage: Coverage;
+  /** Whether any lookup succeeded. */
+  readonly isNarrowed: boolean;
+  readonly guards: readonly string[];
+  /** These two are for the report. */
   readonly clauses: readonly ClauseReport[];
   readonly estimatedFiles: number;
-  readonly guards: readonly string[];
 }
 
 /** Checking one file's identity, in milliseconds. */
@@ -48,135 +54,67 @@ export async function planUse(use: Use, context: UseContext): Promise<UsePlan> {
   return planner.result();
 }
 
-function describe(expr: Expr, why?: Reason): ClauseReport {
-  return {
-    sql: toDisplay(expr),
-    columns: [...new Set(fieldsOf(expr).map(displayField))],
-    ...(why ? { reason: why } : {}),
-  };
+type Subject = Pick<ClauseReport, 'sql' | 'columns'>;
+
+function describe(expr: Expr): Subject {
+  return { sql: toDisplay(expr), columns: [...new Set(fieldsOf(expr).map(displayField))] };
 }
 
-function joined(clause: Clause): Expr {
-  return clause.length === 1 ? at(clause, 0) : { kind: 'op', op: 'or', args: clause };
+function joined(name: 'and' | 'or', parts: readonly Expr[]): Expr {
+  return parts.length === 1 ? at(parts, 0) : { kind: 'op', op: name, args: parts };
 }
 
 class UsePlanner {
   readonly #use: Use;
   readonly #predicate: Predicate;
   readonly #context: UseContext;
+  readonly #scan: IndexedScan;
+  readonly #pruners: readonly Pruner[];
+  readonly #guards: string[] = [];
   readonly #consulted: ClauseReport[] = [];
   readonly #declined: ClauseReport[];
-  readonly #guards: string[] = [];
-  #outcome: Outcome | undefined;
+  #search: CoverageSearch | undefined;
+  #isNarrowed = false;
 
   constructor(use: Use, context: UseContext) {
     this.#use = use;
     this.#predicate = at(context.predicates, use.id);
     this.#context = context;
-    this.#declined = this.#predicate.dropped.map(({ expr, reason: why }) => describe(expr, why));
+    this.#scan = { lake: context.scan.lake, indexes: context.scan.indexes, context: context.lookups };
+    this.#pruners = [indexPruner, ...(context.mayCopy ? [copyPruner] : []), partitionPruner, topKPruner];
+    this.#declined = this.#predicate.dropped.map(({ expr, reason: why }) => ({ ...describe(expr), reason: why }));
   }
 
   result(): UsePlan {
-    const { coverage, estimatedFiles } = this.#outcome as Outcome;
-    return { coverage, estimatedFiles, clauses: [...this.#consulted, ...this.#declined], guards: this.#guards };
+    const { coverage, estimatedFiles } = this.#search as CoverageSearch;
+    const clauses = [...this.#consulted, ...this.#declined];
+    return { use: this.#use, coverage, isNarrowed: this.#isNarrowed, guards: this.#guards, clauses, estimatedFiles };
   }
 
   async byClauses(): Promise<void> {
-    const { scan, lookups, request } = this.#context;
+    const { lookups, request, catalog } = this.#context;
     const clauses: Clause[] = [];
     const written: Expr[] = [];
     for (const clause of this.#predicate.clauses) {
-      const settled = await this.#settle(clause);
-      if (settled) {
-        clauses.push(settled);
-        written.push(joined(clause));
-      }
+      const settled = await settleClause(clause, catalog.functions, lookups);
+      if (!settled) this.#decline(describe(joined('or', clause)), reason('not-deterministic', 'the clock'));
+      this.#guards.push(...(settled?.guards ?? []));
+      if (!settled?.clause) continue;
+      clauses.push(settled.clause);
+      written.push(joined('or', clause));
     }
-    const { cache } = request.runtime;
-    const isLearnable = cache && clauses.length > 0 && clauses.every(({ length }) => length > 0);
-    const cached = isLearnable ? await cache.offer(clauses, scan.lake, lookups) : undefined;
-    const { coverage, steps, scanCost, files } = await this.#narrow(clauses, written, cached);
-    const served = new Set(
-      steps.flatMap(({ plan }) => (plan.selections.some((selection) => selection?.rows) ? plan.clauses : [])),
-    );
+    // The keys of a join differ from run to run, so the cache is asked about the use's own clauses only.
+    const isLearnable = clauses.length > 0 && clauses.every(({ length }) => length > 0);
+    const cache = isLearnable ? request.runtime.cache : undefined;
+    const { coverage, steps, scanCost, files } = await this.#narrowBy(clauses, written, cache);
+
     // Where row-level indexes served every clause, the coverage is tight already.
-    if (isLearnable && request.mode !== 'explain' && served.size < clauses.length && files > 1) {
-      const kept = files < scan.lake.listing.files.length ? coveredPositions(scan.lake, coverage) : undefined;
-      await cache.observe(clauses, scan.lake, () => kept ?? [...scan.lake.listing.files.keys()], scanCost, lookups);
-    }
-  }
-
-  /** The clause without the clock and without constant atoms, or nothing if it is always true or cannot be used. */
-  async #settle(written: Clause): Promise<Clause | undefined> {
-    const { catalog, lookups } = this.#context;
-    const ask = (sql: string, parameters: Bound[] = []): ReturnType<typeof lookups.engine.rows> =>
-      lookups.engine.rows(sql, parameters, lookups.lease);
-    let clause: Clause | undefined = written;
-    if (written.some((atom) => readsClock(atom, catalog.functions))) {
-      const pinned = await pinClock(written, catalog.functions, ask);
-      if (!pinned.clause || pinned.clause.some((atom) => readsClock(atom, catalog.functions))) {
-        this.#declined.push(describe(joined(written), reason('not-deterministic', 'the clock')));
-        return undefined;
-      }
-      this.#guards.push(...pinned.guards);
-      clause = pinned.clause;
-    }
-    const constants = clause.filter((atom) => !hasField(atom));
-    if (constants.length === 0) return clause;
-    const parameters: Bound[] = [];
-    const [[holds] = []] = await ask(
-      `SELECT count(*) > 0 WHERE ${toSql(joined(constants), parameters)}`,
-      parameters,
-    ).catch(() => [[true]]);
-    return holds ? undefined : clause.filter(hasField);
-  }
-
-  async #narrow(clauses: readonly Clause[], written: readonly Expr[], cached?: CoveragePlan): Promise<Outcome> {
-    const { scan, lookups, bitmaps, mayCopy, request, startChecks } = this.#context;
-    const { lake, indexes } = scan;
-    const never = clauses.findIndex(({ length }) => length === 0);
-    const { plans, reasons } =
-      never < 0
-        ? await offerPlans(clauses, lake, indexes, mayCopy, lookups)
-        : { plans: [nothingMatches(never, lake.groups.length)], reasons: [] };
-    if (cached) plans.push(cached);
-    const outcome = await findCoverage(lake.groups, plans, {
-      strategy: lookups.exhaustive ? 'tightest' : 'balanced',
-      feedback: feedbackFor(request.runtime, lake),
-      overhead: scan.confirm && this.#consulted.length === 0 ? CHECK_COST * lake.listing.files.length : 0,
-      start: this.#outcome?.coverage,
-      onFirstLookup: startChecks,
-      signal: request.signal,
-      bitmaps,
-    });
-    const reported = new Set<number>();
-    for (const { plan, error, ms, estimatedFiles, actualFiles } of outcome.steps) {
-      if (error !== undefined) scan.warnings.push(reason('lookup-failed', causeOf(error)));
-      const entry = describe(
-        plan.clauses.length === 1
-          ? at(written, at(plan.clauses, 0))
-          : { kind: 'op', op: 'and', args: plan.clauses.map((clause) => at(written, clause)) },
-      );
-      if (error === undefined)
-        this.#consulted.push({
-          ...entry,
-          index: plan.label,
-          estimatedFiles: Math.round(estimatedFiles),
-          actualFiles,
-          lookupMs: ms,
-        });
-      else this.#declined.push({ ...entry, reason: reason('lookup-failed', causeOf(error)) });
-      for (const clause of plan.clauses) reported.add(clause);
-    }
-    for (const [clause, expr] of written.entries())
-      if (!reported.has(clause)) this.#declined.push(describe(expr, reasons[clause] ?? reason('not-worth-it')));
-    this.#outcome = outcome.steps.length > 0 || !this.#outcome ? outcome : this.#outcome;
-    return outcome;
-  }
-
-  #isWorthMore(): boolean {
-    const { files = 0, scanCost = 0 } = this.#outcome ?? {};
-    return files > 1 && (this.#context.lookups.exhaustive || scanCost > WORTH_MORE_WORK);
+    const byRows = new Set(
+      steps.flatMap(({ plan }) => (plan.selections.some((some) => some?.rows) ? plan.clauses : [])),
+    );
+    if (!cache || request.mode === 'explain' || byRows.size === clauses.length || files <= 1) return;
+    const { lake } = this.#scan;
+    await cache.observe(clauses, lake, () => coveredPositions(lake, coverage), scanCost, lookups);
   }
 
   async byLinks(): Promise<void> {
@@ -191,60 +129,97 @@ class UsePlanner {
         if (!this.#isWorthMore()) throw new Refusal('not-worth-it');
         const budget = lookups.exhaustive
           ? MAX_SIDE_MS
-          : Math.max(MIN_SIDE_MS, SIDE_BUDGET * (this.#outcome?.scanCost ?? 0));
-        await this.#narrow([await joinClause(link, budget, this.#context)], [link.written]);
+          : Math.max(MIN_SIDE_MS, SIDE_BUDGET * (this.#search?.scanCost ?? 0));
+        await this.#narrowBy([await joinClause(link, budget, this.#context)], [link.written]);
       } catch (error) {
         request.signal.throwIfAborted();
-        this.#declined.push(
-          describe(
-            link.written,
-            error instanceof Refusal ? error.reason : reason('join-side-unsupported', causeOf(error)),
-          ),
-        );
+        const why = error instanceof Refusal ? error.reason : reason('join-side-unsupported', causeOf(error));
+        this.#decline(describe(link.written), why);
       }
     }
   }
 
   async byRankings(): Promise<void> {
     const { rankings } = this.#use;
-    const { scan, request } = this.#context;
-    const outcome = this.#outcome;
-    if (!rankings || !outcome) return;
-    const started = performance.now();
-    const entry = {
+    if (!rankings) return;
+    const subject = {
       sql: rankings.map(displayRanking).join(', '),
       columns: rankings.flatMap(({ expr }) => describe(expr).columns),
     };
-    try {
-      if (!this.#isWorthMore()) throw new Refusal('not-worth-it');
-      const { coverage, index, rows } = await coverRankings(this.#use, outcome.coverage, this.#context);
-      const files = coveredPositions(scan.lake, coverage).length;
-      const estimatedFiles = Math.min(outcome.estimatedFiles, scan.lake.stale.length + rows);
-      this.#outcome = { ...outcome, coverage, files, estimatedFiles };
-      this.#consulted.push({
-        ...entry,
-        index,
-        estimatedFiles: Math.round(estimatedFiles),
-        actualFiles: files,
-        lookupMs: performance.now() - started,
-      });
-    } catch (error) {
-      request.signal.throwIfAborted();
-      this.#declined.push({
-        ...entry,
-        reason: error instanceof Refusal ? error.reason : reason('lookup-failed', causeOf(error)),
-      });
+    if (!this.#isWorthMore()) return this.#decline(subject, reason('not-worth-it'));
+    const first = firstRowsOf(this.#use, this.#context);
+    const plans = first ? await this.#offers({ clauses: [], first }, this.#pruners) : [];
+    const { steps } = await this.#run(plans, () => subject);
+    if (steps.length === 0) this.#decline(subject, reason(plans.length > 0 ? 'not-worth-it' : 'top-k-unbounded'));
+  }
+
+  #isWorthMore(): boolean {
+    const { files = 0, scanCost = 0 } = this.#search ?? {};
+    return files > 1 && (this.#context.lookups.exhaustive || scanCost > WORTH_MORE_WORK);
+  }
+
+  async #offers(demand: Demand, pruners: readonly Pruner[]): Promise<CoveragePlan[]> {
+    return (await Promise.all(pruners.map((pruner) => pruner.offer(demand, this.#scan)))).flat();
+  }
+
+  /** `written` has each clause as the report shows it. */
+  async #narrowBy(clauses: readonly Clause[], written: readonly Expr[], cache?: Pruner): Promise<CoverageSearch> {
+    const never = clauses.findIndex(({ length }) => length === 0);
+    const plans =
+      never < 0
+        ? await this.#offers({ clauses }, cache ? [...this.#pruners, cache] : this.#pruners)
+        : [{ ...knownFiles(this.#scan.lake.groups.map(() => [])), label: 'constants', clauses: [never] }];
+    const subjectOf = (plan: CoveragePlan): Subject =>
+      describe(
+        joined(
+          'and',
+          plan.clauses.map((clause) => at(written, clause)),
+        ),
+      );
+    const search = await this.#run(plans, subjectOf);
+
+    const offered = new Set(plans.flatMap((plan) => plan.clauses));
+    const tried = new Set(search.steps.flatMap(({ plan }) => plan.clauses));
+    for (const [position, clause] of clauses.entries()) {
+      if (tried.has(position)) continue;
+      const why = offered.has(position) || never >= 0 ? reason('not-worth-it') : whyUnserved(clause, this.#scan);
+      this.#decline(describe(at(written, position)), why);
+    }
+    return search;
+  }
+
+  /** Runs those plans that pay, within what earlier ones have left. */
+  async #run(plans: readonly CoveragePlan[], subjectOf: (plan: CoveragePlan) => Subject): Promise<CoverageSearch> {
+    const { scan, lookups, bitmaps, request, startChecks } = this.#context;
+    const { groups, listing } = scan.lake;
+    const { feedback } = request.runtime;
+    const home = groups[0]?.segment?.home.folder ?? '';
+    const search = await findCoverage(groups, plans, {
+      strategy: lookups.exhaustive ? 'tightest' : 'balanced',
+      feedback: feedback.get(home) ?? feedback.set(home, new Feedback()),
+      overhead: scan.confirm && !this.#isNarrowed ? CHECK_COST * listing.files.length : 0,
+      start: this.#search?.coverage,
+      onFirstLookup: startChecks,
+      signal: request.signal,
+      bitmaps,
+    });
+    const hasNarrowed = search.steps.some(({ error }) => error === undefined);
+    this.#isNarrowed ||= hasNarrowed;
+    if (hasNarrowed || !this.#search) this.#search = search;
+    for (const step of search.steps) this.#report(step, subjectOf(step.plan));
+    return search;
+  }
+
+  #report({ plan, error, ms, estimatedFiles, actualFiles }: Step, subject: Subject): void {
+    if (error === undefined) {
+      const counts = { estimatedFiles: Math.round(estimatedFiles), actualFiles, lookupMs: ms };
+      this.#consulted.push({ ...subject, index: plan.label, ...counts });
+    } else {
+      this.#decline(subject, error instanceof Refusal ? error.reason : this.#context.scan.trouble.fail(error));
     }
   }
-}
 
-function nothingMatches(clause: number, groups: number): CoveragePlan {
-  const each = <T>(value: () => T): T[] => Array.from({ length: groups }, value);
-  return {
-    label: 'constants',
-    clauses: [clause],
-    cost: 0,
-    selections: each(() => ({ files: 0 })),
-    run: async (bitmaps) => each(() => ({ files: bitmaps.of() })),
-  };
+  #decline(subject: Subject, why: Reason): void {
+    this.#declined.push({ ...subject, reason: why });
+  }
 }

@@ -1,16 +1,40 @@
-import type { DuckDBType, DuckDBValue } from '@duckdb/node-api';
-import { foldName } from '../base/quote.ts';
-import type { Runtime } from '../connector/runtime.ts';
-import type { Session } from '../connector/session.ts';
-import type { Bound, Settings } from '../duckdb/engine.ts';
+import type { Lru } from '../base/lru.ts';
+import type { Bound, Engine, Settings } from '../duckdb/engine.ts';
+import type { Feedback } from '../estimators/feedback.ts';
+import type { CoverageCache } from '../indexes/cache/coverage-cache.ts';
+import type { LookupCaches } from '../indexes/lookup/context.ts';
+import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
+import type { Catalogs } from '../indexes/storage/catalog.ts';
+import type { Lister } from '../lake/listing/lister.ts';
+import type { Listing } from '../lake/listing/listing.ts';
+import type { Parser } from '../sql/parser.ts';
+import type { UserSession } from './user-session.ts';
 
-export type Values = DuckDBValue[] | Record<string, DuckDBValue>;
-export type Types = DuckDBType[] | Record<string, DuckDBType | undefined>;
+export interface PlanningOptions {
+  readonly strategy: 'balanced' | 'tightest' | 'off';
+  readonly allowUntestedDuckDB: boolean;
+  /** If present, only the indexes on these columns are used. */
+  readonly only?: readonly string[] | undefined;
+}
+
+/** What planning shares between all the statements of one instance. */
+export interface PlanningRuntime extends LookupCaches {
+  readonly options: PlanningOptions;
+  readonly engine: Engine;
+  readonly parser: Parser;
+  readonly lister: Lister;
+  readonly catalogs: Catalogs;
+  readonly cache: CoverageCache | undefined;
+  /** These go when their listing does. */
+  readonly lakes: WeakMap<Listing, Lru<string, IndexedLake>>;
+  /** By the folder of a lake's index. */
+  readonly feedback: Lru<string, Feedback>;
+}
 
 /** One statement on its way to DuckDB. */
 export interface Request {
-  readonly runtime: Runtime;
-  readonly session: Session;
+  readonly runtime: PlanningRuntime;
+  readonly session: UserSession;
   /** By folded name, or by position from 1. */
   readonly parameters: ReadonlyMap<string, Bound>;
   /**
@@ -25,20 +49,8 @@ export interface Request {
   readonly startedAt: number;
 }
 
-/** Pairs values with types the way the driver does. */
-export function parametersOf(values: Values | undefined, types: Types | undefined): Map<string, Bound> {
-  if (Array.isArray(values)) {
-    return new Map(
-      values.map((value, index) => [
-        String(index + 1),
-        { value, type: Array.isArray(types) ? types[index] : undefined },
-      ]),
-    );
-  }
-  return new Map(
-    Object.entries(values ?? {}).map(([name, value]) => [
-      foldName(name),
-      { value, type: Array.isArray(types) ? undefined : types?.[name] },
-    ]),
-  );
+/** The request for a query of lakeskip's own, whose parameters go by position. */
+export function sideRequest(request: Request, bound: readonly Bound[]): Request {
+  const parameters = new Map(bound.map((parameter, index) => [String(index + 1), parameter]));
+  return { ...request, mode: 'side', parameters };
 }

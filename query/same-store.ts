@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../base/reasons.ts';
-import type { Snapshot } from '../connector/snapshot.ts';
 import { rowsOf } from '../duckdb/engine.ts';
 import { isRemote } from '../lake/paths/identity.ts';
 import { STORE_SETTINGS } from '../lake/stores/s3-access.ts';
 import type { Request } from './request.ts';
+import type { Snapshot } from './user-session.ts';
 
 const SECRETS = 'SELECT storage, secret_string FROM system.main.duckdb_secrets() ORDER BY storage ASC, name ASC';
 

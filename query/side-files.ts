@@ -1,9 +1,9 @@
 import { Refusal } from '../base/reasons.ts';
-import type { Snapshot } from '../connector/snapshot.ts';
 import type { Bound } from '../duckdb/engine.ts';
 import { readOnTheSide } from '../lake/side-read.ts';
 import { findScans } from './analyse.ts';
-import type { Request } from './request.ts';
+import { type Request, sideRequest } from './request.ts';
+import type { Snapshot } from './user-session.ts';
 
 /**
  * Runs work that reads the other side of a join. The statement reads that side again, and must find the same rows.
@@ -17,8 +17,7 @@ export async function readJoinSide<T>(
   work: () => Promise<T>,
 ): Promise<T> {
   const { lister } = request.runtime;
-  const parameters = new Map(bound.map((parameter, index) => [String(index + 1), parameter]));
-  const { scans, refusals } = await findScans(sql, snapshot, { ...request, mode: 'side', parameters }, false);
+  const { scans, refusals } = await findScans(sql, snapshot, sideRequest(request, bound), false);
   const [refusal] = refusals.values();
   if (refusal) throw new Refusal('join-side-unsupported', refusal.detail ?? refusal.code);
   const patterns = scans.flatMap((scan) => scan.patterns);

@@ -32,6 +32,7 @@ interface Place {
 }
 
 /** Any other table function may read a table or CTE by its name, as `query_table` and `histogram` do. */
+const SERIES = /^(range|generate_series|unnest)$/;
 const NAMES_NO_TABLE = /^(read_\w+|parquet_\w+|range|generate_series|unnest|repeat|glob|json_each|json_tree)$/;
 
 /** Finds the scans of a query, through the views that it names. */
@@ -48,12 +49,13 @@ export async function bindStatement(parsed: Parsed, catalog: Catalog, parser: Pa
   });
   const { documents, entries, calls, cteNames, hidesCteUses, named } = binder;
   const hasUnknownTables = named.some(({ ref, document }) => !document.bindings.has(ref));
+  const hasHiddenInputs = binder.callsTableFunction || hasUnknownTables;
   const sites = binder.sites.map(({ site, inlining }) => {
     site.refusal ??= inlining.find(({ refusal }) => refusal)?.refusal;
     if (mentions({ documents, calls }, catalog, ['file_index'])) site.refusal ??= reason('position-dependent');
     return site;
   });
-  return { root, documents, sites, entries, calls, cteNames, hidesCteUses, hasUnknownTables };
+  return { root, documents, sites, entries, calls, cteNames, hidesCteUses, hasUnknownTables, hasHiddenInputs };
 }
 
 class Binder {
@@ -66,6 +68,8 @@ class Binder {
   hidesCteUses = false;
   readonly #catalog: Catalog;
   readonly #parser: Parser;
+  /** One that is neither a reader of files nor a series. */
+  callsTableFunction = false;
   #visited = 0;
 
   constructor(catalog: Catalog, parser: Parser) {
@@ -229,6 +233,7 @@ class Binder {
 
   #function(ref: FunctionRef, place: Place): void {
     const { call } = ref;
+    this.callsTableFunction ||= call.kind !== 'call' || !(formatOfFunction(call.name) || SERIES.test(call.name));
     if (call.kind !== 'call' || !NAMES_NO_TABLE.test(call.name))
       this.#mayNameTables(`it calls ${call.kind === 'call' ? call.name : 'a table function'}`, place);
     const format = call.kind === 'call' ? formatOfFunction(call.name) : undefined;

@@ -53,6 +53,8 @@ export interface BoundStatement {
   readonly cteNames: ReadonlySet<string>;
   /** Some name is none of a CTE, a table, a view whose text was read, or a file. */
   readonly hasUnknownTables: boolean;
+  /** A table function, or a view whose text was not read, may read anything at all. */
+  readonly hasHiddenInputs: boolean;
   /** A macro or table function may read a CTE without naming it in a table reference. */
   readonly hidesCteUses: boolean;
 }

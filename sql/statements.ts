@@ -67,7 +67,8 @@ function startsQuery(tokens: readonly Token[], index: number): boolean {
   return isWord(tokens[first], ...QUERY_WORDS);
 }
 
-function afterExplain(tokens: readonly Token[]): number {
+/** The index of the first token of the statement that is explained, or 0. */
+export function afterExplain(tokens: readonly Token[]): number {
   if (!isWord(tokens[0], 'explain')) return 0;
   const index = isWord(tokens[1], 'analyze', 'analyse') ? 2 : 1;
   const hasOptions = isSymbol(tokens[index], '(') && !startsQuery(tokens, index);

@@ -70,10 +70,10 @@ function tokenAt(sql: string, start: number): Token {
 }
 
 /** Finds where things start and end in SQL text. What they mean is for DuckDB's parser to say. */
-export function tokenize(sql: string): Token[] {
+export function tokenize(sql: string, most = Number.POSITIVE_INFINITY): Token[] {
   const tokens: Token[] = [];
   let index = 0;
-  while (index < sql.length) {
+  while (index < sql.length && tokens.length < most) {
     const skipped = sql.startsWith('/*', index) ? commentEnd(sql, index) : matchEnd(SKIPPED, sql, index);
     if (skipped === undefined) {
       const token = tokenAt(sql, index);

@@ -5,7 +5,7 @@ import { type Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
 import { causeOf, failedToWrite } from '../duckdb/failures.ts';
 import { restoredSettings } from '../duckdb/settings.ts';
 import { mayMatch } from '../lake/paths/globs.ts';
-import { onSideEngine } from '../lake/side-engine.ts';
+import { onSideEngine, requireValidated } from '../lake/side-engine.ts';
 import { type Audience, audienceOf, narrowest, restrictTo } from '../lake/stores/audience.ts';
 import { uniqueName } from '../lake/stores/sealed.ts';
 import { isSymbol } from '../sql/tokens.ts';
@@ -179,6 +179,7 @@ export class Maintainer {
     return onSideEngine(this.#engine, { paths, mayOutlive: false }, (engine) =>
       engine.scratch(
         async (connection) => {
+          requireValidated(engine, paths.slice(1));
           const batch = await this.#snapshots.batch(snapshot, (sql) => rowsOf(connection, sql), true);
           const read = sources.map(() => new Set<string>());
           for (const [array, { source }] of query.arrays.entries()) {

@@ -40,6 +40,8 @@ export interface TranslateContext {
 export interface Translation {
   readonly sql: string;
   readonly views: readonly ViewReport[];
+  /** The statement was a CREATE, REFRESH or DROP, and `sql` only sums up what it did. */
+  readonly changesView?: boolean;
 }
 
 /** Turns statements about array views and similarity joins into plain SQL. */
@@ -75,7 +77,7 @@ export class Translator {
     if (!statement) return this.#query(cursor, mayUseViews, context);
     const macro = statement.verb === 'create' && macroIn(cursor.tokens, context);
     if (macro) throw cursor.error(`an array view cannot use the macro ${macro.text}`, macro);
-    return this.#inTurn(() => this.#change(statement, context));
+    return { ...(await this.#inTurn(() => this.#change(statement, context))), changesView: true };
   }
 
   async #change(statement: Exclude<Statement, { verb: 'show' }>, context: TranslateContext): Promise<Translation> {

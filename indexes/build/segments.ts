@@ -115,11 +115,12 @@ async function inspect(positions: readonly number[], patterns: readonly Pattern[
 export async function unchanged<T extends { readonly file: LakeFile }>(
   items: readonly T[],
   patterns: readonly Pattern[],
-  { lake, lister }: Job,
+  { lake, lister, engine }: Job,
 ): Promise<T[]> {
   const sample = lake.listing.files.slice(0, lake.reading.sampleSize);
   const changed = await changedFiles([...sample, ...items.map(({ file }) => file)], lister.relister(patterns));
-  return sample.some((file) => changed.has(file)) ? [] : items.filter(({ file }) => !changed.has(file));
+  const isDoubtful = (file: LakeFile): boolean => changed.has(file) || engine.unvalidated.has(file.key);
+  return sample.some(isDoubtful) ? [] : items.filter(({ file }) => !isDoubtful(file));
 }
 
 async function buildOne(

@@ -18,6 +18,7 @@ import type { KeySet } from '../keys/key-set.ts';
 import type { LookupContext } from '../lookup/context.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { knownFiles } from '../lookup/partitions.ts';
+import type { Demand, IndexedScan, Pruner } from '../lookup/pruner.ts';
 import { FORMAT_VERSION } from '../storage/format.ts';
 import { Learner, type Task } from './learner.ts';
 import {
@@ -50,7 +51,7 @@ const WORTHWHILE_MS = 15;
  * E3's adaptive cache: for conjunctions that recur, the files that really hold no match. It learns from scans of its
  * own, never from the user's, so a LIMIT, a sample or an abandoned stream cannot teach it anything false.
  */
-export class CoverageCache {
+export class CoverageCache implements Pruner {
   readonly learner: Learner;
   readonly #lessons: SavingsCache<Lesson>;
   /** Conjunctions that were studied on these segments already, whatever came of it. */
@@ -72,11 +73,7 @@ export class CoverageCache {
   }
 
   /** A plan from every lesson whose conjunction contains this one. */
-  async offer(
-    clauses: readonly Clause[],
-    lake: IndexedLake,
-    context: LookupContext,
-  ): Promise<CoveragePlan | undefined> {
+  async offer({ clauses }: Demand, { lake, context }: IndexedScan): Promise<CoveragePlan[]> {
     this.#loaded ??= this.#load();
     await this.#loaded;
     await this.#save(this.#stores);
@@ -85,7 +82,7 @@ export class CoverageCache {
     const known = all.filter(
       ([, lesson]) => lesson.scope === scope && lake.groups.some(({ segment }) => lesson.empty.has(segment?.id ?? '')),
     );
-    if (known.length === 0) return undefined;
+    if (known.length === 0) return [];
     const own = clauses.filter((clause) => isLearnable(clause, lake));
     const ranged = new Set(known.flatMap(([, lesson]) => lesson.clauses.flatMap(({ range }) => range?.field ?? [])));
     const keys = new Map<string, KeySet | undefined>();
@@ -96,7 +93,7 @@ export class CoverageCache {
     }
     const digests = new Set(own.map(clauseDigest));
     const found = known.filter(([, lesson]) => covers(lesson, digests, keys));
-    if (found.length === 0) return undefined;
+    if (found.length === 0) return [];
     for (const [key] of found) this.#lessons.touch(key);
     const files = lake.groups.map(({ segment, positions }) => {
       if (!segment || !lake.readsAlike(segment)) return undefined;
@@ -105,11 +102,8 @@ export class CoverageCache {
         at(positions, file).length > 0 && empties.every((bits) => !((bits[file >> 3] ?? 0) & (1 << (file & 7))));
       return empties.length > 0 ? [...positions.keys()].filter(mayMatch) : undefined;
     });
-    return {
-      ...knownFiles(files),
-      label: 'cache',
-      clauses: [...clauses.keys()].filter((position) => own.includes(at(clauses, position))),
-    };
+    const served = [...clauses.keys()].filter((position) => own.includes(at(clauses, position)));
+    return [{ ...knownFiles(files), label: 'cache', clauses: served }];
   }
 
   /** Notes that these clauses left these files, which take `cost` milliseconds to scan. */

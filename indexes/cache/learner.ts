@@ -1,5 +1,5 @@
 import type { Engine } from '../../duckdb/engine.ts';
-import { type Blueprint, type Detached, onSideEngine, openDetached } from '../../lake/side-engine.ts';
+import { type Blueprint, type Detached, onSideEngine, openDetached, requireValidated } from '../../lake/side-engine.ts';
 
 /** Work that is done a short step at a time. */
 export interface Task {
@@ -102,6 +102,7 @@ export class Learner {
       return task.step(this.#detached.engine, signal);
     }
     return onSideEngine(this.#user, { paths: task.paths, mayOutlive: true }, async (engine) => {
+      requireValidated(engine, task.paths);
       while (await task.step(engine, signal));
       return false;
     });

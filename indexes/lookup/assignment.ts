@@ -69,6 +69,12 @@ function isAsIndexed(file: LakeFile, indexed: Identity): boolean {
   return isRemote(file.path) && sameIdentity({ ...file, modified: Math.floor(file.modified / 1000) * 1000 }, indexed);
 }
 
+function copyCostOf({ copies, home }: Segment): number | undefined {
+  if (!copies?.blobs) return undefined;
+  const { open, read } = fileCost({ format: 'parquet', remote: isRemote(home.folder) }, copies.blobs.rows.size);
+  return open + read;
+}
+
 /** Gives each file to the first segment that covers it as it is now. */
 export async function assignFiles(listing: Listing, segments: readonly Segment[], format: Format): Promise<Assignment> {
   const groupOf = new Int32Array(listing.files.length).fill(-1);
@@ -105,6 +111,7 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
       rowGroups,
       openCost: cost.open,
       readCost: cost.read,
+      copyCost: segment && copyCostOf(segment),
       timesListed,
     });
   };

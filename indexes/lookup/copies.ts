@@ -1,7 +1,6 @@
 import { at } from '../../base/errors.ts';
-import { fileCost } from '../../estimators/cost.ts';
 import type { Covered } from '../../planner/coverage.ts';
-import type { Subject } from '../keys/conditions.ts';
+import { conditionOf, type Subject } from '../keys/conditions.ts';
 import { type KeySet, pointsOf } from '../keys/key-set.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { type Blob, copiedValuesSchema } from '../storage/format.ts';
@@ -9,7 +8,8 @@ import { isCopyCurrent } from '../storage/validity.ts';
 import type { Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
 import type { IndexedLake } from './indexed-lake.ts';
-import { type OpenIndex, unlessDamaged } from './open-indexes.ts';
+import { clausesOn, type OpenIndex, unlessDamaged } from './open-indexes.ts';
+import type { Pruner } from './pruner.ts';
 
 /** The columns that a copy has beyond the lake's own. */
 export const COPY_FILE = '__lakeskip_file';
@@ -32,8 +32,23 @@ async function copiedValues(
   return (context.copiedValues.get(blob.checksum) ?? (await unlessDamaged(context, load)))?.get(target);
 }
 
-/** Offers a segment's materialized copy in place of its files, where the copy has every row with these keys. */
-export async function copyLookup(
+/** Offers a segment's materialized copy in place of its files, where the copy has every row that passes some clauses. */
+export const copyPruner: Pruner = {
+  async offer({ clauses }, { lake, indexes, context }) {
+    const plans = indexes.usable
+      .filter(({ subject }) => !subject.element)
+      .flatMap((index) =>
+        clausesOn(index, clauses).map(async ({ positions, restated }) => {
+          const { keys } = await conditionOf(restated, index.subject, context);
+          const lookup = await copyLookup(keys, index, lake, context);
+          return lookup ? [{ ...lookup, label: `materialized(${index.column})`, clauses: positions }] : [];
+        }),
+      );
+    return (await Promise.all(plans)).flat();
+  },
+};
+
+async function copyLookup(
   keys: KeySet,
   { subject, members }: OpenIndex,
   lake: IndexedLake,
@@ -50,18 +65,13 @@ export async function copyLookup(
       lake.readsAlike(segment) &&
       segment.schemas.every((schema) => JSON.stringify(schema.columns) === columns);
     const values = blobs && readsAlike ? await copiedValues(segment, blobs.values, subject, context) : undefined;
-    if (!blobs || !values || !wanted.every((value) => values.has(value))) continue;
-    const { open, read } = fileCost(
-      { format: 'parquet', remote: context.blobs.needsFetch(segment.home, blobs.rows) },
-      blobs.rows.size,
-    );
-    coverage[group] = { copyCost: open + read };
+    if (values && wanted.every((value) => values.has(value))) coverage[group] = { isInCopy: true };
   }
-  if (coverage.every(({ copyCost }) => copyCost === undefined)) return undefined;
+  if (!coverage.some(({ isInCopy }) => isInCopy)) return undefined;
   return {
     cost: 0,
-    selections: coverage.map(({ copyCost }, group) =>
-      copyCost === undefined ? undefined : { files: at(lake.groups, group).files, copyCost },
+    selections: coverage.map(
+      ({ isInCopy }, group) => isInCopy && { files: at(lake.groups, group).files, usesCopy: true },
     ),
     run: async () => coverage,
   };

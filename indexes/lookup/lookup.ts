@@ -12,7 +12,7 @@ import type { LookupContext } from './context.ts';
 import { gather } from './gather.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import type { OpenIndex, Rooted } from './open-indexes.ts';
-import { fromWhere, openParts, partsOf, type Read, readIds, wayOf } from './read.ts';
+import { fromWhere, locate, openParts, partsOf, type Read, readIds, wayOf } from './read.ts';
 
 export async function lookupFor(
   probe: Probe,
@@ -22,8 +22,11 @@ export async function lookupFor(
   context: LookupContext,
 ): Promise<Lookup> {
   if ('keys' in probe) {
-    const reached = members.map((member) => ({ ...member, reach: member.root.reach(probe.keys) }));
-    return readLookup({ index, keys: probe.keys, test: probe.test, members: reached }, lake, context);
+    return readLookup(
+      { index, keys: probe.keys, test: probe.test, members: locate(members, probe.keys) },
+      lake,
+      context,
+    );
   }
   const parts = await Promise.all(
     ('all' in probe ? probe.all : probe.any).map((part) => lookupFor(part, index, members, lake, context)),
@@ -40,19 +43,25 @@ async function readLookup(read: Read, lake: IndexedLake, context: LookupContext)
     parts: sum(members, ({ reach }) => reach.parts.length),
     fetches: fetched.length,
     fetchedBytes: sum(fetched, ({ size }) => size),
-    entriesRead: sum(members, ({ reach }) => reach.entriesRead),
+    entriesRead: sum(members, ({ estimate }) => estimate.entriesRead),
     evaluates: test !== undefined,
     entriesReturned: 0,
     way: wayOf(read, context),
   };
   const kept = test && !isBounded(read.keys) ? await passingShare(read, lookupCost(work), lake, context) : 1;
   const selections = lake.groups.map((): Selection | undefined => undefined);
-  for (const { group, root, reach } of members) {
+  for (const { group, root, estimate } of members) {
     const stats = at(lake.groups, group);
-    selections[group] = root.select(reach, kept, stats, at(stats.rowStarts, stats.rowStarts.length - 1), index.column);
+    selections[group] = root.histogram.select(
+      estimate,
+      kept,
+      stats,
+      at(stats.rowStarts, stats.rowStarts.length - 1),
+      index.column,
+    );
   }
   return {
-    cost: lookupCost({ ...work, entriesReturned: kept * sum(members, ({ reach }) => reach.entries) }),
+    cost: lookupCost({ ...work, entriesReturned: kept * sum(members, ({ estimate }) => estimate.entries) }),
     selections,
     async run(bitmaps, within) {
       const coverage = lake.groups.map((): Covered => ({}));
@@ -73,8 +82,8 @@ const NEGLIGIBLE = 0.02;
 
 /** The histogram cannot tell what passes an arbitrary function, so a costly lookup first tries a few of its parts. */
 async function passingShare(read: Read, cost: number, lake: IndexedLake, context: LookupContext): Promise<number> {
-  const entries = sum(read.members, ({ reach }) => reach.entriesRead);
-  const oneKey = Math.min(1, sum(read.members, ({ reach }) => reach.entriesPerKey) / Math.max(1, entries));
+  const entries = sum(read.members, ({ estimate }) => estimate.entriesRead);
+  const oneKey = Math.min(1, sum(read.members, ({ estimate }) => estimate.entriesPerKey) / Math.max(1, entries));
   const fullScan = sum(lake.groups, ({ files, openCost, readCost }) => files * (openCost + readCost));
   const parts = read.members.flatMap(partsOf);
   if (context.exhaustive || cost < NEGLIGIBLE * fullScan || cost > fullScan || parts.length < PILOT_EVERY / 4)

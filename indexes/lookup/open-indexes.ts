@@ -3,8 +3,9 @@ import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
 import { giveWay } from '../../base/turns.ts';
+import type { Clause } from '../../sql/cnf.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
-import type { Subject } from '../keys/conditions.ts';
+import { onSubject, type Subject } from '../keys/conditions.ts';
 import type { IndexKind } from '../kinds/index.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { Kind, Tuning } from '../kinds/kind.ts';
@@ -13,7 +14,7 @@ import { rootSchema, type StoredIndex } from '../storage/format.ts';
 import { holdsValues, typeAt } from './assignment.ts';
 import type { LookupContext } from './context.ts';
 import type { IndexedLake } from './indexed-lake.ts';
-import { Root } from './root.ts';
+import { type Root, rootFrom } from './root.ts';
 
 export interface Member {
   /** The position of the segment's group in the lake. */
@@ -73,6 +74,29 @@ export function openIndexes(lake: IndexedLake, { settings }: Pick<LookupContext,
   return { usable, outdated: (valid.get(false) ?? []).map(({ index }) => index) };
 }
 
+export function labelOf({ kindName, column }: OpenIndex): string {
+  return `${kindName}(${column})`;
+}
+
+/** The clause in terms of an index's value, if it reads nothing else. */
+export function restate(clause: Clause, { subject }: OpenIndex): Clause | undefined {
+  const atoms = clause.map((atom) => onSubject(atom, subject));
+  return atoms.every((atom) => atom !== undefined) ? atoms : undefined;
+}
+
+/** The clauses that read only an index's value, in the groups that make one lookup each. */
+export function clausesOn(index: OpenIndex, clauses: readonly Clause[]): { positions: number[]; restated: Clause[] }[] {
+  const served = clauses.flatMap((clause, position) => {
+    const restated = restate(clause, index);
+    return restated ? [{ position, restated }] : [];
+  });
+  // Clauses on a list may each be met by another element, so they cannot be put together.
+  return [...groupBy(served, ({ position }) => (index.subject.element ? position : 0)).values()].map((some) => ({
+    positions: some.map(({ position }) => position),
+    restated: some.map(({ restated }) => restated),
+  }));
+}
+
 /** Runs work on one segment's files. If one is damaged, that is reported and the segment says nothing. */
 export async function unlessDamaged<T>(context: LookupContext, work: () => Promise<T>): Promise<T | undefined> {
   try {
@@ -93,7 +117,7 @@ export async function rootsOf({ members, kind, keyCodec }: OpenIndex, context: L
     await giveWay();
     if (stored.buckets.length !== index.parts.length)
       throw new Refusal('damaged-index', `${index.root.name} belongs to other parts`);
-    return context.roots.set(cacheKey(index), new Root(stored, kind.entry, keyCodec), index.root.size);
+    return context.roots.set(cacheKey(index), rootFrom(stored, kind.entry, keyCodec), index.root.size);
   };
   const cacheKey = (index: StoredIndex): string => `${index.root.checksum} ${index.kind} ${keyCodec.type}`;
   const rooted = await Promise.all(

@@ -1,13 +1,15 @@
 import { LIST, listValue, VARCHAR } from '@duckdb/node-api';
+import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import type { Bound } from '../../duckdb/engine.ts';
 import type { Expr, Field } from '../../sql/ast.ts';
-import { fieldsOf, raw, rewrite } from '../../sql/expr.ts';
+import { fieldsOf, op, raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
 import type { Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
 import type { IndexedLake } from './indexed-lake.ts';
+import type { Pruner } from './pruner.ts';
 
 /** DuckDB may read these as NULL or as text, depending on the type and its version, so they always pass. */
 const DOUBTFUL = /^(null|__HIVE_DEFAULT_PARTITION__|)$/i;
@@ -20,6 +22,19 @@ export function partitionKeyOf(atom: Expr, { partitioning }: IndexedLake): strin
     ? [...(partitioning?.keys.keys() ?? [])].find((key) => names.has(foldName(key)))
     : undefined;
 }
+
+/** Offers one plan for the clauses on each partition key. */
+export const partitionPruner: Pruner = {
+  async offer({ clauses }, { lake, context }) {
+    const tests = clauses.map((clause, position) => ({ position, test: op('or', ...clause) }));
+    const plans = [...groupBy(tests, ({ test }) => partitionKeyOf(test, lake))].map(async ([key, some]) => {
+      const condition = op('and', ...some.map(({ test }) => test));
+      const lookup = key === undefined ? undefined : await partitionLookup(condition, key, lake, context);
+      return lookup ? [{ ...lookup, label: 'partitions', clauses: some.map(({ position }) => position) }] : [];
+    });
+    return (await Promise.all(plans)).flat();
+  },
+};
 
 /** Evaluates a condition on the values in the paths. That is cheap, so it is done at once and the estimate is exact. */
 export async function partitionLookup(

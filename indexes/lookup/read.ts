@@ -15,19 +15,24 @@ import type { Blob } from '../storage/format.ts';
 import type { Home } from '../storage/home.ts';
 import type { LookupContext } from './context.ts';
 import { readColumns } from './entries.ts';
+import type { Reach } from './fences.ts';
+import type { Estimate } from './histogram.ts';
 import { keyFilter } from './key-filter.ts';
 import { type OpenIndex, type Rooted, unlessDamaged } from './open-indexes.ts';
-import type { Reach } from './root.ts';
 
 /** One read of an index: the entries with these keys that pass the test. */
 export interface Read {
   readonly index: OpenIndex;
   readonly keys: KeySet;
   readonly test: Expr | undefined;
-  readonly members: readonly (Rooted & { readonly reach: Reach })[];
+  readonly members: readonly ReadMember[];
 }
 
-type ReadMember = Read['members'][number];
+interface ReadMember extends Rooted {
+  readonly reach: Reach;
+  readonly estimate: Estimate;
+}
+
 type Ids = (Uint32Array[] | undefined)[];
 
 /** Fewer entries than this come from DuckDB as fast as a part is decoded. */
@@ -35,6 +40,14 @@ const WIDE_READ = 4_096;
 const MAX_HOT_PARTS = 48;
 /** More parts than this are worth DuckDB's threads. */
 const MAX_DIRECT_PARTS = 256;
+
+/** Where these keys lie in each member. */
+export function locate(members: readonly Rooted[], keys: KeySet): ReadMember[] {
+  return members.map((member) => {
+    const reach = member.root.fences.reach(keys);
+    return { ...member, reach, estimate: member.root.histogram.estimate(keys, reach.buckets) };
+  });
+}
 
 export function partsOf({ index, reach }: ReadMember): Blob[] {
   return reach.parts.map((part) => at(index.parts, part));
@@ -65,7 +78,7 @@ export async function readIds(read: Read, context: LookupContext): Promise<Ids> 
   const direct = isByHashes(read) ? await readHashes(read, context) : undefined;
   if (direct) return direct;
   if (suitsMemory(read)) {
-    if (sum(read.members, ({ reach }) => reach.entries) >= WIDE_READ) await warmUp(read, context);
+    if (sum(read.members, ({ estimate }) => estimate.entries) >= WIDE_READ) await warmUp(read, context);
     const slices = read.members.map((member) =>
       partsOf(member).map((part) => hotParts.rowsOf(part, read.keys, read.index.keyCodec)),
     );

@@ -1,8 +1,11 @@
 import type { Bitmaps } from '../../base/bitmap.ts';
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
+import { Refusal } from '../../base/reasons.ts';
 import type { Bound } from '../../duckdb/engine.ts';
-import { type Coverage, type Covered, forEachFile, intersect } from '../../planner/coverage.ts';
+import { STATEMENT_COST } from '../../estimators/cost.ts';
+import { type Coverage, type Covered, forEachFile, intersect, unite } from '../../planner/coverage.ts';
+import type { CoveragePlan } from '../../planner/plan.ts';
 import type { Expr } from '../../sql/ast.ts';
 import { op } from '../../sql/expr.ts';
 import { fingerprint, toSql } from '../../sql/print.ts';
@@ -12,17 +15,11 @@ import type { LookupContext } from './context.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import { coveredPositions } from './indexed-lake.ts';
 import { lookupFor } from './lookup.ts';
-import { type OpenIndex, type Rooted, rootsOf } from './open-indexes.ts';
-import { fromWhere, openParts, partsOf } from './read.ts';
+import { labelOf, type OpenIndex, type Rooted, rootsOf } from './open-indexes.ts';
+import type { Pruner, TopK } from './pruner.ts';
+import { fromWhere, locate, openParts, partsOf } from './read.ts';
 
-export interface TopK {
-  readonly expr: Expr;
-  readonly descending: boolean;
-  readonly nullsFirst: boolean;
-  readonly count: number;
-}
-
-export interface TopKSearch {
+interface TopKSearch {
   readonly lake: IndexedLake;
   /** All that the statement asks of a row, and what the other lookups left. */
   readonly filters: readonly Expr[];
@@ -31,14 +28,48 @@ export interface TopKSearch {
   readonly context: LookupContext;
 }
 
+const STATEMENTS_PER_ORDER = 3;
+/** The index cannot tell beforehand whether many first rows share a few files, as the latest events do. */
+const CLUSTERED_SHARE = 0.5;
 const GROWTH = 4;
 const MAX_ROUNDS = 8;
 /** Probes read data files, and stop before they have read this share of those that are left. */
 const PROBE_BUDGET = 0.04;
 const MIN_PROBE_FILES = 8;
 
+/** Offers one plan that covers the first rows in all of a demand's orders. It throws a `Refusal` if it finds no bound. */
+export const topKPruner: Pruner = {
+  async offer({ first }, { lake, indexes, context }) {
+    const served = (first?.orders ?? []).flatMap((topK) => {
+      const index = indexForRanking(topK, indexes.usable, context.binaryStrings);
+      return index ? [{ topK, index }] : [];
+    });
+    if (!first || served.length === 0 || served.length < first.orders.length) return [];
+    const rows = sum(served, ({ topK }) => topK.count);
+    const indexedFiles = lake.listing.files.length - lake.stale.length;
+    const plan: CoveragePlan = {
+      label: served.map(({ index }) => labelOf(index)).join(' or '),
+      clauses: [],
+      cost: STATEMENTS_PER_ORDER * STATEMENT_COST * served.length,
+      selections: lake.groups.map(
+        ({ segment, files }) => segment && { files: files * Math.min(CLUSTERED_SHARE, rows / indexedFiles) },
+      ),
+      async run(bitmaps, within) {
+        const coverages: Coverage[] = [];
+        for (const { topK, index } of served) {
+          const coverage = await topKCoverage(topK, index, { lake, filters: first.filters, within, bitmaps, context });
+          if (!coverage) throw new Refusal('top-k-unbounded');
+          coverages.push(coverage);
+        }
+        return coverages.reduce((a, b) => unite(a, b, lake.groups, bitmaps));
+      },
+    };
+    return [plan];
+  },
+};
+
 /** The index whose keys are in the order of the ranking. */
-export function indexForRanking(
+function indexForRanking(
   { expr }: Pick<TopK, 'expr'>,
   indexes: readonly OpenIndex[],
   binaryStrings: boolean,
@@ -54,7 +85,7 @@ export function indexForRanking(
  * Covers the first rows in an order. It finds a key that at least `count` qualifying rows reach; then no row beyond
  * that key can be among the first, whatever unindexed files hold. Rows that tie with it are all kept.
  */
-export async function topKCoverage(topK: TopK, index: OpenIndex, search: TopKSearch): Promise<Coverage | undefined> {
+async function topKCoverage(topK: TopK, index: OpenIndex, search: TopKSearch): Promise<Coverage | undefined> {
   const { lake, within, bitmaps, context, filters } = search;
   const members = await rootsOf(index, context);
   const upTo = (key: Key, nulls: boolean): KeySet => {
@@ -67,7 +98,7 @@ export async function topKCoverage(topK: TopK, index: OpenIndex, search: TopKSea
     intersect(within, await (await lookupFor({ keys }, index, members, lake, context)).run(bitmaps, within), bitmaps);
   const left = coveredPositions(lake, within).length;
   let budget = context.exhaustive ? left : Math.max(MIN_PROBE_FILES, PROBE_BUDGET * left);
-  const total = sum(members, ({ root }) => root.entries);
+  const total = sum(members, ({ root }) => root.histogram.entries);
 
   for (let round = 0, rank = topK.count; round < MAX_ROUNDS && rank <= total; round++, rank *= GROWTH) {
     const key = await keyAtRank(rank, topK.descending, index, members, context);
@@ -111,7 +142,7 @@ async function keyAtRank(
 ): Promise<Key | undefined> {
   const far = ({ low, high }: { low: Key; high: Key }): Key => (descending ? low : high);
   const buckets = members
-    .flatMap(({ root }) => root.buckets())
+    .flatMap(({ root }) => root.fences.filled())
     .sort((a, b) => (far(a) === far(b) ? 0 : far(a) < far(b) === descending ? 1 : -1));
   let seen = 0;
   const last = buckets.find(({ entries }) => {
@@ -120,7 +151,7 @@ async function keyAtRank(
   });
   if (!last) return undefined;
   const keys = keySet([descending ? { low: last.low } : { high: last.high }], true);
-  const reached = members.map((member) => ({ ...member, reach: member.root.reach(keys) }));
+  const reached = locate(members, keys);
   const paths = (await openParts(reached, partsOf, context)).flatMap((some) => some ?? []);
   if (paths.length === 0) return undefined;
   const sql = `SELECT v ${fromWhere({ index, keys, test: undefined }, paths, [], context)}`;

@@ -50,8 +50,11 @@ export function audienceOf(paths: Iterable<string>, destination: string): Audien
     try {
       const real = fs.lstatSync(path).isSymbolicLink() ? fs.realpathSync.native(path) : path;
       audience = narrowest(audience, grantedTo(fs.statSync(real), READ));
-      if (!seen.has(dirname(real))) audience = narrowest(audience, whoReaches(dirname(real), shared));
-      seen.add(dirname(real));
+      // A link's own folder guards its name, and its target's folder guards its bytes.
+      for (const folder of [dirname(path), dirname(real)]) {
+        if (!seen.has(folder)) audience = narrowest(audience, whoReaches(folder, shared));
+        seen.add(folder);
+      }
     } catch (error) {
       // A file that has gone since it was listed will not be read either.
       if ((error as NodeJS.ErrnoException).code !== 'ENOENT') return 'owner';
@@ -61,10 +64,12 @@ export function audienceOf(paths: Iterable<string>, destination: string): Audien
 }
 
 function whoReaches(folder: string, shared: ReadonlySet<string>): Audience {
-  const audiences = realFolders(folder).map((path, height): Audience => {
+  const folders = realFolders(folder);
+  const lowestShared = folders.findIndex((path) => shared.has(path));
+  const audiences = folders.map((path, height): Audience => {
     const stats = fs.statSync(path);
-    // A folder that may be entered but not listed (0711) keeps its files' names secret, and an index holds those.
-    const hidesNames = height === 0 && (stats.mode & 0o011 & ~(stats.mode >> 2)) !== 0;
+    // A folder that may be entered but not listed (0711) keeps the names in it secret, and an index holds those.
+    const hidesNames = height <= Math.max(0, lowestShared) && (stats.mode & 0o011 & ~(stats.mode >> 2)) !== 0;
     if (hidesNames) return grantedTo(stats, READ | ENTER);
     return shared.has(path) ? 'everyone' : grantedTo(stats, ENTER);
   });

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from '../../duckdb/pool.ts';
 import { wrap } from '../../index.ts';
-import { createInstance } from '../support/lake.ts';
+import { createInstance, writeLake } from '../support/lake.ts';
 import { folderWithLake, openFile, rowsOf } from './support.ts';
 
 let dir;
@@ -122,4 +122,36 @@ test('closing says so if a private connection must keep the file open', async ()
   expect(() => pool.requireReleased()).toThrow(/stays open until that call has ended/);
   await lent;
   expect(() => pool.requireReleased()).not.toThrow();
+});
+
+test('a URL among the options of a local source does not keep a build on the database', async () => {
+  const { file, db, connection } = await databaseWithRow();
+  const csv = await writeLake(connection, `${dir}/csv`, { select: 'i AS k', format: 'csv' });
+  connection.closeSync();
+  let building;
+  await new Promise((onProgress) => {
+    const source = `read_csv('${csv}', nullstr = 'http://')`;
+    building = db.indexes.create(source, { columns: ['k'], onProgress }).catch((error) => error);
+  });
+  db.closeSync();
+  await expectReleased(file, building);
+});
+
+test('closing never leaves a file open in silence, if it was attached during a build', async () => {
+  const db = wrap(await openFile(':memory:'), { indexDir: `${dir}/attached` });
+  const connection = await db.connect();
+  let building;
+  await new Promise((onProgress) => {
+    building = db.indexes.create(glob, { columns: ['note'], onProgress }).catch((error) => error);
+  });
+  const file = `${dir}/attached.db`;
+  await connection.run(`ATTACH '${file}' AS other; CREATE TABLE other.t AS SELECT 1 AS k`);
+  connection.closeSync();
+  try {
+    db.closeSync();
+  } catch (error) {
+    expect(error.message).toMatch(/stays open until that call has ended/);
+    await building;
+  }
+  await expectReleased(file, building);
 });

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import * as duckdb from '@duckdb/node-api';
+import { runnerOf } from '../../connector/connection.ts';
 import { wrap } from '../../index.ts';
 import { createInstance, scratchDir } from '../support/lake.ts';
 import { indexedLake } from '../support/skipping.ts';
@@ -122,4 +123,55 @@ test('a bad call rejects with a LakeskipError', async () => {
     async () => wrap({ connect() {} }),
   ];
   for (const call of calls) await expect(call()).rejects.toMatchObject({ name: 'LakeskipError' });
+});
+
+test.each([
+  "SELECT (code || n)::INT FROM {lake}, query('SELECT nextval(''q'') AS n') WHERE k = 5",
+  "SELECT (code || n)::INT FROM {lake}, query_table('numbers') WHERE k = 5",
+])('a statement that hides a sequence in a table function runs once: %s', async (sql) => {
+  const { connection, lake } = await indexedLake();
+  await connection.run("CREATE SEQUENCE q; CREATE VIEW numbers AS SELECT nextval('q') AS n");
+  await expect(connection.run(sql.replace('{lake}', lake))).rejects.toThrow(/Could not convert/);
+  expect(await rowsOf(connection, "SELECT nextval('q')::INT")).toEqual([[2]]);
+});
+
+test.each(['FROM range(3)', 'SELECT k FROM {lake} WHERE k < 15', 'SELECT k FROM orders WHERE k < 15'])(
+  'a transaction does not draw in an attached database: %s',
+  async (query) => {
+    const { connection, lake } = await indexedLake();
+    await connection.run(`ATTACH '${scratchDir()}/other.db' AS other`);
+    await connection.run(`CREATE TABLE t (k BIGINT); CREATE VIEW orders AS FROM ${lake}`);
+    for (const sql of ['BEGIN', `INSERT INTO t ${query.replace('{lake}', lake)}`, 'DETACH other', 'COMMIT'])
+      await connection.run(sql);
+    expect(await rowsOf(connection, 'SELECT count(*)::INT FROM t')).toEqual([[3]]);
+  },
+);
+
+test('a lake is still skipped in a transaction beside an attached database, while the catalog is known', async () => {
+  const { both, check, lake } = await indexedLake();
+  await both("ATTACH ':memory:' AS other");
+  await check(`FROM ${lake} WHERE k = 10`);
+  await both('BEGIN');
+  expect((await check(`FROM ${lake} WHERE k = 5`)).opened).toEqual(['f001.parquet']);
+});
+
+test('a prepared statement that was started sees no later commit', async () => {
+  const { db, connection, lake } = await indexedLake();
+  await connection.run('CREATE TABLE t AS SELECT 5::BIGINT AS k');
+  const other = await db.connect();
+  const pending = (await connection.prepare(`SELECT k::INT FROM ${lake} JOIN t USING (k)`)).start();
+  await other.run('UPDATE t SET k = 10');
+  expect((await pending.readAll()).getRows()).toEqual([[5]]);
+});
+
+test('a write that is started during a join is not rolled back with it', async () => {
+  const { db, lake } = await indexedLake();
+  const connection = await db.connect();
+  await connection.run('CREATE TABLE keys AS SELECT 5::BIGINT AS k; CREATE TABLE t (k INTEGER)');
+  const insert = await connection.prepare('INSERT INTO t VALUES (1)');
+  const join = connection.run(`SELECT code::INT FROM ${lake} JOIN keys USING (k)`).catch((error) => error);
+  while (!runnerOf(connection).session.isIsolated) await new Promise(setImmediate);
+  await insert.start().getResult();
+  expect((await join).message).toMatch(/Could not convert/);
+  expect(await rowsOf(connection, 'SELECT count(*)::INT FROM t')).toEqual([[1]]);
 });

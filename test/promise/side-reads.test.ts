@@ -145,3 +145,13 @@ describe.each(version().startsWith('v1.') ? [{}] : [{ cache_local_files: 'true' 
     expect(await rowsOf(connection, 'SELECT max(k)::INT FROM near')).toEqual([[50_049]]);
   });
 });
+
+test("the cache does not wait on a pipe that has taken a file's place", async () => {
+  const t = await pair({ cache: true });
+  const { dir } = await twoVersions(t);
+  await t.db.indexes.create(`${dir}/v1`, { columns: ['k'] });
+  for (const _ of [1, 2]) await t.connection.run(`FROM '${dir}/v1/*.parquet' WHERE tag = 'x'`);
+  fs.renameSync(`${dir}/v1/f000.parquet`, `${dir}/away.parquet`);
+  execFileSync('mkfifo', [`${dir}/v1/f000.parquet`]);
+  await expect(t.db.cache.settle()).resolves.toBeUndefined();
+});

@@ -35,12 +35,13 @@ test('under NO_VALIDATION nothing is stored from an object that was overwritten,
   await other.connection.run(createView(lake));
   expect((await query(lake.find(301))).files).toEqual([3]);
   await overwrite();
-  const stored = await lake.indexObjects();
   const advice = /reset validate_external_file_cache/;
-  await expect(db.indexes.refresh(lake.glob)).rejects.toThrow(advice);
-  await expect(db.indexes.create(lake.glob, { columns: ['common'], materialize: 1 })).rejects.toThrow(advice);
+  expect(await db.indexes.refresh(lake.glob)).toMatchObject({
+    staleFiles: 1,
+    warnings: [expect.stringMatching(advice)],
+  });
+  expect(await (await open()).query(lake.find(901))).toMatchObject({ rows: { length: 1 } });
   await expect(connection.run('REFRESH ARRAY VIEW near')).rejects.toThrow(advice);
-  expect(await lake.indexObjects()).toEqual(stored);
   expect((await other.connection.runAndReadAll('FROM near WHERE id = 901')).getRowsJS()).toEqual([[901n, 4n]]);
 
   const sql = `FROM '${lake.glob}' WHERE v = 901`;
@@ -48,6 +49,15 @@ test('under NO_VALIDATION nothing is stored from an object that was overwritten,
   await db.cache.settle();
   await connection.run('SET GLOBAL enable_external_file_cache = false');
   expect((await query(sql)).rows).toHaveLength(1);
+});
+
+test('under NO_VALIDATION objects that DuckDB has not cached are indexed', async () => {
+  const { db, lake, query } = await cachedLake(
+    `${CACHE_ON} SET GLOBAL validate_external_file_cache = 'NO_VALIDATION';`,
+  );
+  expect(await db.indexes.create(lake.glob, { columns: ['id'] })).toMatchObject({ staleFiles: 0, warnings: [] });
+  expect((await query(lake.find(301))).rows).toHaveLength(1);
+  expect((await db.indexes.drop(lake.glob)).removedFiles).toBeGreaterThan(0);
 });
 
 describe('after an overwrite of an object whose bytes, footer, size and time DuckDB has cached', () => {

@@ -1,0 +1,43 @@
+import type { DuckDBConnection } from '@duckdb/node-api';
+import type { Settings } from '../duckdb/engine.ts';
+import type { Column } from '../sql/ast.ts';
+import type { CatalogEntry, Functions } from '../sql/catalog.ts';
+
+/** What a connection's names and settings mean. Reading the catalog is too slow to do for every statement. */
+export interface Snapshot {
+  readonly takenAt: number;
+  readonly settings: Settings;
+  /** The session's own settings, which a private connection must be given. */
+  readonly mirror: Settings;
+  readonly currentDatabase: string;
+  readonly searchPath: string;
+  readonly entries: ReadonlyMap<string, readonly CatalogEntry[]>;
+  /** Matches every text that names a view. */
+  readonly viewNames: RegExp | undefined;
+  readonly columns: Map<CatalogEntry, readonly Column[]>;
+}
+
+/** All that planning may ask of the user's connection. A method throws a `Refusal` where asking could do harm. */
+export interface UserSession {
+  /** For what only this connection sees: its variables, and the tables of its transaction. */
+  readonly connection: DuckDBConnection;
+  /** A stream or pending result may be open, which any statement on the connection would end. */
+  readonly streaming: boolean;
+  /** An appender writes when it likes, between or within lakeskip's statements. */
+  readonly hasOpenAppender: boolean;
+  /** Whether `functions` would answer at once. */
+  readonly knowsFunctions: boolean;
+  /** Whether the text may name a view. A wrong "no" costs only speed. */
+  mayNameView(sql: string): Promise<boolean>;
+  snapshot(): Promise<Snapshot>;
+  /** Throws a `Refusal` if the catalog may not be read now, as `columnsOf` and `confirm` do. */
+  requireCatalog(): Promise<void>;
+  functions(afresh?: boolean): Promise<Functions>;
+  mayBeMacros(names: readonly string[]): Promise<boolean>;
+  columnsOf(snapshot: Snapshot, table: CatalogEntry): Promise<readonly Column[] | undefined>;
+  /** Whether the settings, and these tables and views, are still as in the snapshot. */
+  confirm(snapshot: Snapshot, entries: ReadonlySet<CatalogEntry>): Promise<boolean>;
+  isInTransaction(): Promise<boolean>;
+  /** Begins or ends a transaction of lakeskip's own. */
+  transact(sql: 'BEGIN TRANSACTION' | 'COMMIT' | 'ROLLBACK'): Promise<void>;
+}

@@ -1,0 +1,69 @@
+import { afterExplain, splitStatements } from './statements.ts';
+import { isSymbol, isWord, type Token, tokenize } from './tokens.ts';
+
+/** What a statement may change of what planning relies on. In doubt it is taken to change a thing. */
+export interface Changes {
+  readonly catalog?: boolean;
+  readonly functions?: boolean;
+  readonly settings?: boolean;
+  readonly views?: boolean;
+  readonly attaches?: boolean;
+  /** `ends` is certain, once the statement has succeeded. `unknown` may begin a transaction, end one, or both. */
+  readonly transaction?: 'begins' | 'ends' | 'unknown';
+}
+
+export const ANY_CHANGE: Changes = {
+  catalog: true,
+  functions: true,
+  settings: true,
+  views: true,
+  attaches: true,
+  transaction: 'unknown',
+};
+
+const TOUCH_ONLY_ROWS =
+  'select from with values table insert update delete merge truncate describe summarize show'.split(' ');
+const CHANGE_SETTINGS = ['set', 'reset', 'use', 'pragma', 'call', 'import'];
+/** A dropped schema takes its macros with it, and an attached or copied database brings its own. */
+const CHANGE_FUNCTIONS = ['macro', 'function', 'load', 'attach', 'detach', 'import', 'cascade', 'database'];
+/** Enough to pass some opening brackets. */
+const LEADING_TOKENS = 8;
+
+/** Tells by the tokens, so that a word in a string, a comment or a quoted name counts for nothing. */
+export function changesOf(sql: string): Changes {
+  const all = splitStatements(sql).map(changesOfOne);
+  const [only] = all;
+  if (only && all.length === 1) return only;
+  // A script may stop at any of its statements.
+  const merged: Changes = Object.assign({}, ...all.map(onlyTrue));
+  return merged.transaction ? { ...merged, transaction: 'unknown' } : merged;
+}
+
+function onlyTrue(changes: Changes): Changes {
+  return Object.fromEntries(Object.entries(changes).filter(([, value]) => value));
+}
+
+function changesOfOne(sql: string): Changes {
+  // Most statements are told by their start, which spares reading a long list of values.
+  if (touchesOnlyRows(tokenize(sql, LEADING_TOKENS))) return {};
+  const all = tokenize(sql);
+  const start = afterExplain(all);
+  const tokens = all.slice(start);
+  const [first] = tokens;
+  if (touchesOnlyRows(tokens)) return {};
+  if (isWord(first, 'begin', 'start')) return { transaction: 'begins' };
+  if (isWord(first, 'commit', 'end', 'rollback', 'abort')) return { transaction: start === 0 ? 'ends' : 'unknown' };
+  const has = (...words: string[]): boolean => tokens.some((token) => isWord(token, ...words));
+  return {
+    catalog: true,
+    functions: has(...CHANGE_FUNCTIONS),
+    settings: isWord(first, ...CHANGE_SETTINGS),
+    views: has('view', 'import'),
+    attaches: has('attach'),
+  };
+}
+
+function touchesOnlyRows(tokens: readonly Token[]): boolean {
+  const first = tokens.find((token) => !isSymbol(token, '('));
+  return isWord(first, ...TOUCH_ONLY_ROWS) || (isWord(tokens[0], 'copy') && isSymbol(tokens[1], '('));
+}

@@ -69,6 +69,20 @@ test.each([
   expect(t.modes()).toEqual([[mode], [mode]]);
 });
 
+test.each(['a folder that hides the names of its partitions', 'a closed folder of links'])(
+  'the names in %s stay private',
+  async (which) => {
+    const { dir, db, data, indexDir } = await setUp();
+    const isLinked = which.includes('links');
+    fs.mkdirSync(`${dir}/people/name=alice`, { recursive: true });
+    (isLinked ? fs.symlinkSync : fs.copyFileSync)(data[0], `${dir}/people/name=alice/f.parquet`);
+    fs.chmodSync(`${dir}/people`, isLinked ? 0o700 : 0o711);
+    const index = isLinked ? db : wrap(db);
+    await index.indexes.create(`${dir}/people/*/*.parquet`, { columns: ['id'] });
+    expect(modesIn(isLinked ? indexDir : `${dir}/people/_lakeskip`)).toEqual(['600']);
+  },
+);
+
 test('a refresh restricts what is stored, and never opens it up again', async () => {
   const t = await setUp();
   await t.build();

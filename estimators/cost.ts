@@ -25,6 +25,19 @@ export function fileCost({ format, remote }: Medium, bytes: number): { open: num
   };
 }
 
+/** Binding and planning one more branch of a UNION ALL. */
+const PER_PIECE = 1;
+const FEW_PIECES = 64;
+const MANY_PIECES = 400;
+
+/**
+ * How many of these files can be narrowed to row groups in one scan. Each becomes a branch of a UNION ALL, and many
+ * branches pay only where each spares much more than it costs.
+ */
+export function mostPieces({ readCost }: { readonly readCost: number }): number {
+  return readCost > 4 * PER_PIECE ? MANY_PIECES : FEW_PIECES;
+}
+
 export interface LookupWork {
   readonly parts: number;
   /** Parts that must first come from a remote store, and their size. */

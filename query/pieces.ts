@@ -2,6 +2,7 @@ import { toRuns } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 import { quoteName, quotePath } from '../base/quote.ts';
 import type { ScanReport } from '../base/report.ts';
+import { mostPieces } from '../estimators/cost.ts';
 import { scanCost } from '../estimators/forecast.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
 import { COPY_FILE } from '../indexes/lookup/copies.ts';
@@ -22,15 +23,23 @@ export interface Pieces {
 export interface Leeway {
   readonly mayUnite: boolean;
   readonly mayIndexFiles: boolean;
+  /** Whether pieces should be read side by side, which means that all are read before the first row comes. */
+  readonly readsAtOnce: boolean;
+}
+
+/** A filter on `file_row_number`. One that lists its rows passes only a few. */
+interface RowFilter {
+  readonly sql: string;
+  readonly isListed: boolean;
 }
 
 interface Piece {
   readonly positions: number[];
   readonly copy?: string | undefined;
-  readonly rows?: string | undefined;
+  readonly rows?: RowFilter | undefined;
 }
 
-const MAX_PIECES = 64;
+const MAX_COPY_RANGES = 64;
 const MAX_LISTED_ROWS = 512;
 
 /** Pieces tell files apart by `file_index`, and find rows by `file_row_number`; a real column would hide those. */
@@ -44,10 +53,11 @@ export async function piecesFor(
   coverage: Coverage,
   wanted: readonly number[],
   context: LookupContext,
-  { mayUnite, mayIndexFiles }: Leeway,
+  { mayUnite, mayIndexFiles, readsAtOnce }: Leeway,
 ): Promise<Pieces | undefined> {
   const copies = await Promise.all(lake.groups.map((_, group) => copyPath(lake, coverage, group, context)));
-  const rowFilters = wanted.length <= MAX_PIECES ? rowFiltersOf(lake, coverage) : new Map<number, string>();
+  const most = Math.max(...lake.groups.map(mostPieces));
+  const rowFilters = wanted.length <= most ? rowFiltersOf(lake, coverage) : new Map<number, RowFilter>();
   if (rowFilters.size === 0 && !copies.some(Boolean)) return undefined;
   const pieces: Piece[] = [];
   for (const position of wanted) {
@@ -56,7 +66,7 @@ export async function piecesFor(
     const last = pieces.at(-1);
     const follows = !copy || at(lake.fileOf, position) > (lake.fileOf[last?.positions.at(-1) ?? -1] ?? 0);
     if (last && last.copy === copy && !last.rows && !rows && follows) last.positions.push(position);
-    else if (pieces.push({ positions: [position], copy, rows }) > MAX_PIECES) return undefined;
+    else if (pieces.push({ positions: [position], copy, rows }) > most) return undefined;
   }
   const needsFileIndex = ({ positions }: Piece): boolean =>
     lake.restrict(positions).positions.length > positions.length;
@@ -64,9 +74,12 @@ export async function piecesFor(
   // A filter on a column from the path makes DuckDB drop files from the list, and number the rest anew.
   if ((lake.derived.size > 0 || !mayIndexFiles) && pieces.some(needsFileIndex)) return undefined;
   const opened = new Set<number>();
-  const selects = pieces.map((piece) =>
-    piece.copy ? readCopy(lake, piece, piece.copy) : readFiles(lake, piece, opened),
-  );
+  const selects = (readsAtOnce ? stretchesOf(pieces) : pieces.map((piece) => [piece])).map((stretch) => {
+    if (stretch.length > 1) return readSideBySide(lake, stretch, opened);
+    const piece = at(stretch, 0);
+    if (piece.copy) return readCopy(lake, piece, piece.copy);
+    return `SELECT *${piece.rows ? ' EXCLUDE (file_row_number)' : ''} ${fromFiles(lake, piece, opened)}`;
+  });
   return {
     sql: selects.join(' UNION ALL '),
     narrowed: copies.some(Boolean) ? 'materialized' : 'row-groups',
@@ -90,8 +103,8 @@ async function copyPath(
 }
 
 /** By position, a filter on `file_row_number` for each file in which it is likely to skip most row groups. */
-function rowFiltersOf({ groups }: IndexedLake, coverage: Coverage): Map<number, string> {
-  const filters = new Map<number, string>();
+function rowFiltersOf({ groups }: IndexedLake, coverage: Coverage): Map<number, RowFilter> {
+  const filters = new Map<number, RowFilter>();
   for (const [index, group] of groups.entries()) {
     const files = group.segment?.physicalRows && group.rowGroups > group.files ? group.segment.files : undefined;
     if (!files) continue;
@@ -106,8 +119,8 @@ function rowFiltersOf({ groups }: IndexedLake, coverage: Coverage): Map<number, 
         ? new Set(rows.map((row) => Math.floor(row / size))).size
         : Math.ceil((last - first + 1) / size);
       if (touched > 0.75 * rowGroups) return;
-      const filter = `file_row_number BETWEEN ${first} AND ${last}${isListed && rows.length > 1 ? ` AND file_row_number IN (${rows.join(', ')})` : ''}`;
-      for (const position of group.positions[file] ?? []) filters.set(position, filter);
+      const sql = `file_row_number BETWEEN ${first} AND ${last}${isListed && rows.length > 1 ? ` AND file_row_number IN (${rows.join(', ')})` : ''}`;
+      for (const position of group.positions[file] ?? []) filters.set(position, { sql, isListed });
     });
   }
   return filters;
@@ -117,7 +130,7 @@ function readCopy({ fileOf, physical }: IndexedLake, { positions }: Piece, path:
   const runs = toRuns(positions.map((position) => at(fileOf, position)));
   const files = runs.map(([first, count]) => `${COPY_FILE} BETWEEN ${first} AND ${first + count - 1}`);
   const listed =
-    runs.length > MAX_PIECES
+    runs.length > MAX_COPY_RANGES
       ? `${COPY_FILE} IN (${positions.map((position) => at(fileOf, position)).join(', ')})`
       : files.join(' OR ');
   const columns = physical.map(([name]) => quoteName(name)).join(', ');
@@ -126,15 +139,40 @@ function readCopy({ fileOf, physical }: IndexedLake, { positions }: Piece, path:
   return mistakesNullFields(physical) ? `(${select} OFFSET 0)` : select;
 }
 
-function readFiles(lake: IndexedLake, { positions: wanted, rows }: Piece, opened: Set<number>): string {
+/** Neighbours that list their rows go together, and any other piece goes alone. */
+function stretchesOf(pieces: readonly Piece[]): Piece[][] {
+  const stretches: Piece[][] = [];
+  for (const piece of pieces) {
+    const last = stretches.at(-1);
+    if (piece.rows?.isListed && last?.[0]?.rows?.isListed) last.push(piece);
+    else stretches.push([piece]);
+  }
+  return stretches;
+}
+
+/**
+ * To keep their order, DuckDB reads the branches of `FROM a UNION ALL FROM b` one after the other, so pieces of one
+ * row group each would keep only one thread busy. Below a sort it reads them all at once, and sorting a few rows back
+ * into the scan's order takes no time to speak of.
+ */
+function readSideBySide(lake: IndexedLake, pieces: readonly Piece[], opened: Set<number>): string {
+  // No real column is called `file_index`, so that name is free for the number of the piece.
+  const selects = pieces.map(
+    (piece, number) => `SELECT *, ${number} AS file_index FROM (SELECT * ${fromFiles(lake, piece, opened)})`,
+  );
+  return `(SELECT * EXCLUDE (file_index, file_row_number) FROM (${selects.join(' UNION ALL ')}) ORDER BY file_index ASC, file_row_number ASC)`;
+}
+
+/** The FROM and WHERE of a piece. One that filters rows has `file_row_number` as a further column. */
+function fromFiles(lake: IndexedLake, { positions: wanted, rows }: Piece, opened: Set<number>): string {
   const list = lake.restrict(wanted);
   const { positions } = list;
   for (const position of positions) opened.add(position);
   const indices = positions.flatMap((position, index) => (wanted.includes(position) ? [index] : []));
-  const filters = [positions.length > wanted.length ? `file_index IN (${indices.join(', ')})` : undefined, rows].filter(
+  const filters = [positions.length > wanted.length && `file_index IN (${indices.join(', ')})`, rows?.sql].filter(
     Boolean,
   );
   // The virtual column of this name would fail where columns are fetched late (`LATE_FETCH_WORDS`).
   const scan = lake.scanSql(list, rows ? { file_row_number: 'true' } : {});
-  return `SELECT *${rows ? ' EXCLUDE (file_row_number)' : ''} FROM ${scan}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''}`;
+  return `FROM ${scan}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''}`;
 }

@@ -101,5 +101,7 @@ function leewayOf({ scan, snapshot, statement, catalog }: UseContext): Leeway {
     // One thread feeds a scan's rows to an aggregate or a sort in order, but not the branches of a UNION ALL.
     mayUnite: snapshot.settings.threads !== '1' || !mindsOrder(statement, catalog),
     mayIndexFiles: scan.lake.reader.format !== 'parquet' || !mentions(statement, catalog, LATE_FETCH_WORDS),
+    // A statement that may stop early is better served one piece after the other.
+    readsAtOnce: snapshot.settings.threads !== '1' && !mentions(statement, catalog, ['limit', 'fetch']),
   };
 }

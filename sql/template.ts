@@ -13,7 +13,7 @@ function isSlot(tokens: readonly Token[], index: number): boolean {
   const [before, token, after] = [tokens[index - 1], tokens[index], tokens[index + 1]];
   const isPlain =
     token?.kind === 'number'
-      ? /^(0|[1-9]\d{0,17})$/.test(token.text)
+      ? /^(0|[1-9]\d{0,18})$/.test(token.text) && BigInt(token.text) < 2n ** 63n
       : token?.kind === 'string' && token.text === quoteText(token.value);
   const isCompared =
     ['=', '<', '>'].some((symbol) => isSymbol(before, symbol)) || isWord(before, 'between', 'and', 'like', 'ilike');

@@ -15,7 +15,7 @@ test.each([
   const shared = new Parser(engine);
   const texts = [
     ["'é'", 7],
-    ["'it''s'", 123456789012],
+    ["'it''s'", 2n ** 63n - 1n],
     ["''", 0],
   ].map(([s, n]) => shape.replaceAll('{s}', s).replaceAll('{n}', n));
   const parsed = [];

@@ -53,3 +53,25 @@ test('on one thread, rows reach aggregates and sorts in the order of the files',
   await check(`SELECT file FROM ${lake} WHERE k = -1 ORDER BY s`, undefined, true);
   expect((await check(`SELECT file FROM ${lake} WHERE k = -1`, undefined, true)).scan.narrowed).toBe('row-groups');
 });
+
+test('pieces are read side by side, and their rows still come in the order of the files', async () => {
+  const { both, check, lake } = await largeFiles((file) => (file === 1 ? ', 1 AS extra' : ''));
+  await both("SET threads = 4; SET default_order = 'DESC'");
+  const sql = `FROM ${lake} WHERE k IN (-1, 7, 150000, 230000)`;
+  const { rows, opened, report } = await check(sql, undefined, true);
+  expect([rows.length, opened]).toEqual([6, ['f0.parquet', 'f1.parquet', 'f2.parquet']]);
+  expect(report.rewrittenSql).toContain('ORDER BY file_index');
+
+  // The range leaves too many rows of f2 to list, so that piece must keep its place without being sorted.
+  const mixed = await check(`FROM ${lake} WHERE k = -1 OR k BETWEEN 204000 AND 206000`, undefined, true);
+  expect([mixed.rows.length, mixed.scan.narrowed]).toEqual([2003, 'row-groups']);
+  expect(mixed.report.rewrittenSql).toMatch(/ORDER BY file_index.*UNION ALL/);
+});
+
+test('below a LIMIT, pieces are read in turn, so that the statement can stop early', async () => {
+  const { both, check, lake } = await largeFiles();
+  await both('SET threads = 4');
+  const { rows, scan, report } = await check(`SELECT file FROM ${lake} WHERE k = -1 LIMIT 2`, undefined, true);
+  expect([rows, scan.narrowed]).toEqual([['["0"]', '["1"]'], 'row-groups']);
+  expect(report.rewrittenSql).not.toContain('ORDER BY');
+});

@@ -38,6 +38,23 @@ export function parseFreshness(argument: string): 'strict' | 'immutable' | { max
   return { maxAgeMs: durationOf(argument) ?? refuse('Give strict, immutable, or a duration such as 30s.') };
 }
 
+const UNIT_BYTES: Readonly<Record<string, number>> = {
+  b: 1,
+  kb: 1e3,
+  mb: 1e6,
+  gb: 1e9,
+  kib: 2 ** 10,
+  mib: 2 ** 20,
+  gib: 2 ** 30,
+};
+
+/** Bytes. The units are those of DuckDB's `memory_limit`. A bare number is refused, because it may be meant as megabytes. */
+export function parseSize(argument: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([kmg]i?b|b)$/.exec(argument.toLowerCase()) ?? [];
+  const bytes = Math.round(Number(amount) * (UNIT_BYTES[unit] ?? 0));
+  return bytes > 0 ? bytes : refuse('Give a positive number and a unit, such as 64MB, 512MiB or 2GB.');
+}
+
 /** A share of the data's size. A bare number above 1 is refused, because it may be meant as bytes or percent. */
 export function parseShare(argument: string): number {
   const percent = argument.endsWith('%');

@@ -2,7 +2,7 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import { Command, Option } from 'commander';
 import type { QueryReport } from '../base/report.ts';
 import { type LakeConnection, type LakeInstance, wrap } from '../index.ts';
-import { parseFreshness, parseSetting, readSql, sourceArgument, sqlArgument } from './arguments.ts';
+import { parseFreshness, parseSetting, parseSize, readSql, sourceArgument, sqlArgument } from './arguments.ts';
 import { initialize } from './initialize.ts';
 import { interruption } from './interruption.ts';
 import { type EngineFlags, engineOf } from './spark.ts';
@@ -12,6 +12,7 @@ export interface SessionOptions extends EngineFlags {
   readonly allowUntestedDuckdb?: boolean;
   readonly indexDir?: string;
   readonly viewDir?: string;
+  readonly memory?: number;
   readonly init?: string;
   readonly config?: Record<string, string>;
   readonly strategy?: 'balanced' | 'tightest' | 'off';
@@ -35,6 +36,7 @@ export function sessionCommand(name: string, description: string): Command {
     .option('--json', 'print the result as JSON')
     .option('--index-dir <dir>', 'keep indexes here instead of beside the data')
     .option('--view-dir <dir>', 'keep array views here')
+    .option('--memory <size>', "limit lakeskip's caches, such as to 512MB (default: 96MiB)", parseSize)
     .option('--init <file>', 'run this SQL file first, for secrets, extensions, settings and views')
     .option('--config <name=value>', 'start DuckDB with this setting (repeatable)', parseSetting)
     .option('--allow-untested-duckdb', 'go ahead on a version of DuckDB that was not tested')
@@ -63,7 +65,7 @@ export async function withSession<T>(
   options: SessionOptions,
   work: (session: CommandSession) => Promise<T>,
 ): Promise<T> {
-  const { strategy, freshness, indexDir, viewDir, allowUntestedDuckdb: allowUntestedDuckDB } = options;
+  const { strategy, freshness, indexDir, viewDir, memory, allowUntestedDuckdb: allowUntestedDuckDB } = options;
   const { signal } = interruption;
   const reports: QueryReport[] = [];
   const onQuery = (report: QueryReport): void => void reports.push(report);
@@ -73,6 +75,7 @@ export async function withSession<T>(
     freshness,
     indexDir,
     viewDir,
+    memory,
     allowUntestedDuckDB,
     viewEngine: engineOf(options),
     onQuery,

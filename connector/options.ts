@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LakeskipError } from '../base/errors.ts';
+import { DEFAULT_MEMORY } from '../base/memory.ts';
 import type { QueryReport } from '../base/report.ts';
 import { type EngineOption, engineSchema } from '../spark/options.ts';
 
@@ -17,6 +18,8 @@ export interface WrapOptions {
   readonly viewDir?: string | undefined;
   /** What runs the joins when an array view is created or refreshed. The default is `duckdb`. */
   readonly viewEngine?: EngineOption | undefined;
+  /** The bytes that lakeskip's caches may take together. The default is 96 MiB. DuckDB's own memory is not part of it. */
+  readonly memory?: number | undefined;
   /** The cache that learns which files recurring filters really match. `persist` names a file ending in `.lsk-cache`. */
   readonly cache?:
     | boolean
@@ -28,7 +31,6 @@ export interface WrapOptions {
   readonly onQuery?: ((report: QueryReport) => void) | undefined;
 }
 
-const DEFAULT_CACHE_BYTES = 16 * 2 ** 20;
 const path = z.string().min(1);
 
 export function callback<F>(): z.ZodType<F> {
@@ -36,7 +38,7 @@ export function callback<F>(): z.ZodType<F> {
 }
 
 const cacheSchema = z.strictObject({
-  maxBytes: z.number().positive().default(DEFAULT_CACHE_BYTES),
+  maxBytes: z.number().positive().optional(),
   // The file is overwritten, so its name must not be that of anything else.
   persist: z.string().endsWith('.lsk-cache', 'expected a path that ends in .lsk-cache').optional(),
 });
@@ -52,6 +54,7 @@ const wrapSchema = z.strictObject({
   indexDir: path.optional(),
   viewDir: path.optional(),
   viewEngine: engineSchema,
+  memory: z.number().positive().default(DEFAULT_MEMORY),
   cache: z.preprocess(
     (value) => (value === false ? null : value === true || value === undefined ? {} : value),
     cacheSchema.nullable(),

@@ -39,6 +39,8 @@ export class Runner {
   readonly session: Session;
   #last: Promise<unknown> = Promise.resolve();
   #current: AbortController | undefined;
+  /** Lets go of the fetched index files that the latest statement reads. A stream needs them until the next statement. */
+  #releaseFiles: (() => void) | undefined;
 
   constructor(runtime: Runtime, session: Session) {
     this.runtime = runtime;
@@ -66,6 +68,7 @@ export class Runner {
 
   /** The user has closed the connection, so a statement that is being planned has nowhere to run. */
   abandon(): void {
+    this.#releaseFiles?.();
     this.#current?.abort(new LakeskipError('bad-input', 'the connection is closed'));
   }
 
@@ -111,7 +114,12 @@ export class Runner {
     const { sql: plain, views, changesView } = await this.translate(sql, true, signal);
     const { mode } = given;
     const request = { ...given, runtime, session, signal, startedAt: performance.now() };
-    let plan = await planStatement(plain, request);
+    let plan = await runtime.memory.hold(async () => {
+      const made = await planStatement(plain, request);
+      this.#releaseFiles?.();
+      this.#releaseFiles = made.rewritten ? runtime.blobs.keepFor(made.rewritten) : undefined;
+      return made;
+    });
     // `explain` may be called while the stream is open, when nothing can be asked.
     if (mode === 'open' && !session.peek() && !session.mayBeInTransaction)
       await session.snapshot().catch(() => undefined);
@@ -121,6 +129,7 @@ export class Runner {
     try {
       [result, plan] = await this.#send(plain, plan, send, request);
     } finally {
+      if (mode === 'run') this.#releaseFiles?.();
       session.note(changes, result !== undefined);
       // Work in the background must not go on reading what the user has just forbidden.
       if (changes.settings) await runtime.engine.sandbox.check().catch(() => undefined);
@@ -143,14 +152,9 @@ export class Runner {
   ): Promise<{ plan: StatementPlan; report: QueryReport }> {
     const started = performance.now();
     const { sql: plain, views } = await this.translate(sql, false, signal);
-    const plan = await planStatement(plain, {
-      runtime: this.runtime,
-      session: this.session,
-      parameters,
-      mode: 'explain',
-      signal,
-      startedAt: started,
-    });
+    const { runtime, session } = this;
+    const request: Request = { runtime, session, parameters, mode: 'explain', signal, startedAt: started };
+    const plan = await runtime.memory.hold(() => planStatement(plain, request));
     // Text that does not parse deserves DuckDB's own message, rather than a report.
     if (plan.scans.length === 0) await this.runtime.engine.borrow((connection) => connection.extractStatements(plain));
     const timings = { execute: 0, total: performance.now() - started };

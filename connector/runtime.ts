@@ -1,5 +1,6 @@
 import type { DuckDBInstance } from '@duckdb/node-api';
 import { Lru } from '../base/lru.ts';
+import { Memory } from '../base/memory.ts';
 import { Engine } from '../duckdb/engine.ts';
 import { PLAIN_PARSING } from '../duckdb/settings.ts';
 import type { Services } from '../indexes/build/job.ts';
@@ -16,12 +17,16 @@ import type { Options } from './options.ts';
 import { DeferredResults } from './pending.ts';
 import { SharedState } from './session.ts';
 
-const ROOT_BYTES = 64 * 2 ** 20;
-const COPIED_VALUE_BYTES = 16 * 2 ** 20;
+/** The memory that a parsed root, and a parsed list of copied values, take for each byte of their files. */
+const ROOT_EXPANSION = 2;
+const COPIED_VALUE_EXPANSION = 5;
+/** The coverage cache evicts by the time that an entry saves, and not by its age, so it has a share of the memory to itself. */
+const COVERAGE_SHARE = 1 / 6;
 
 /** All that the connections of one wrapped instance share. ORMs open a connection per query, so caches live here. */
 export interface Runtime extends Services, PlanningRuntime {
   readonly options: Options;
+  readonly memory: Memory;
   readonly shared: SharedState;
   readonly deferred: DeferredResults;
   readonly views: ArrayViews;
@@ -29,33 +34,39 @@ export interface Runtime extends Services, PlanningRuntime {
   readonly upkeep: Set<AbortController>;
 }
 
-export function servicesOn(engine: Engine, { indexDir, freshness }: Options): Services {
+export function servicesOn(engine: Engine, options: Options, memory = new Memory(options.memory)): Services {
+  const { indexDir, freshness } = options;
   const stores = new Stores(engine);
   return {
     engine,
     stores,
     indexDir,
-    parser: new Parser(engine, PLAIN_PARSING),
-    lister: new Lister(engine, freshness),
-    catalogs: new Catalogs(stores, indexDir),
-    blobs: new Blobs(stores),
+    parser: new Parser(engine, PLAIN_PARSING, memory),
+    lister: new Lister(engine, freshness, memory),
+    catalogs: new Catalogs(stores, indexDir, memory),
+    blobs: new Blobs(stores, memory),
   };
 }
 
 export function createRuntime(instance: DuckDBInstance, options: Options): Runtime {
   const engine = new Engine(instance);
-  const services = servicesOn(engine, options);
+  const coverageBytes = options.cache ? COVERAGE_SHARE * options.memory : 0;
+  const memory = new Memory(options.memory - coverageBytes);
+  const services = servicesOn(engine, options, memory);
   const { stores } = services;
   const { viewEngine } = options;
-  const cache = options.cache ? new CoverageCache(options.cache, engine) : undefined;
+  const cache = options.cache
+    ? new CoverageCache({ ...options.cache, maxBytes: options.cache.maxBytes ?? coverageBytes }, engine)
+    : undefined;
   engine.sandbox.onStart = () => cache?.learner.stop();
   return {
     ...services,
     options,
+    memory,
     upkeep: new Set(),
-    hotParts: new HotParts(),
-    roots: new Lru(ROOT_BYTES),
-    copiedValues: new Lru(COPIED_VALUE_BYTES),
+    hotParts: new HotParts(memory),
+    roots: memory.cache({ unitBytes: ROOT_EXPANSION }),
+    copiedValues: memory.cache({ unitBytes: COPIED_VALUE_EXPANSION }),
     shared: new SharedState(),
     deferred: new DeferredResults(),
     views: new ArrayViews({

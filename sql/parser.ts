@@ -1,4 +1,5 @@
-import { Lru } from '../base/lru.ts';
+import type { Lru } from '../base/lru.ts';
+import { Memory } from '../base/memory.ts';
 import { quoteText } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import type { Engine, Settings } from '../duckdb/engine.ts';
@@ -19,18 +20,24 @@ export interface Parsed {
   tokenAt(offset: number): number;
 }
 
-const CACHED_CHARACTERS = 600_000;
-const ENTRY_OVERHEAD = 1_000;
+/**
+ * Weights are in characters, each of which takes about this much as tokens and tree. Most texts never come again, so
+ * they get only a small share of the memory.
+ */
+const CACHE_SHAPE = { unitBytes: 80, share: 1 / 16 };
+const ENTRY_OVERHEAD = 20;
 
 /** DuckDB's own parser, with a cache. Parsing touches no file and no catalog. */
 export class Parser {
   readonly #engine: Engine;
   readonly #settings: Settings;
-  readonly #cache = new Lru<string, Parsed | Refusal>(CACHED_CHARACTERS);
-  readonly #templates = new Lru<string, Parsed>(CACHED_CHARACTERS);
+  readonly #cache: Lru<string, Parsed | Refusal>;
+  readonly #templates: Lru<string, Parsed>;
 
   /** Texts are parsed under `settings` whatever the instance's are, so that a cached tree stays right. */
-  constructor(engine: Engine, settings: Settings = {}) {
+  constructor(engine: Engine, settings: Settings = {}, memory = new Memory()) {
+    this.#cache = memory.cache(CACHE_SHAPE);
+    this.#templates = memory.cache(CACHE_SHAPE);
     this.#engine = engine;
     this.#settings = settings;
   }

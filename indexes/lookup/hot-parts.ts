@@ -1,6 +1,7 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { firstWhere } from '../../base/collections.ts';
 import { Lru } from '../../base/lru.ts';
+import type { Memory } from '../../base/memory.ts';
 import { quotePath } from '../../base/quote.ts';
 import type { Codec, Key } from '../keys/codec.ts';
 import type { KeySet } from '../keys/key-set.ts';
@@ -12,16 +13,20 @@ interface HotPart {
   readonly rows: Uint32Array;
 }
 
-const HOT_BYTES = 192 * 2 ** 20;
 const REMEMBERED_PARTS = 4_096;
 
 /** Decoded parts with integer keys, for ranges that are read again and again. Parts are known by their checksums. */
 export class HotParts {
-  readonly #parts = new Lru<string, HotPart>(HOT_BYTES);
+  readonly #parts: Lru<string, HotPart>;
   readonly #seen = new Lru<string, true>(REMEMBERED_PARTS);
 
+  constructor(memory: Memory) {
+    this.#parts = memory.cache();
+  }
+
+  /** Asking counts as a use, so that a part which a lookup has found here stays until the lookup has read it. */
   has(part: Blob): boolean {
-    return this.#parts.has(part.checksum);
+    return this.#parts.get(part.checksum) !== undefined;
   }
 
   /** Notes a wide read of the part, and tells whether there was one before. */

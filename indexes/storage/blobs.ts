@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import type { ZodType } from 'zod';
-import { Lru } from '../../base/lru.ts';
+import type { Lru } from '../../base/lru.ts';
+import type { Memory } from '../../base/memory.ts';
 import { Refusal } from '../../base/reasons.ts';
 import { giveWay } from '../../base/turns.ts';
 import { causeOf } from '../../duckdb/failures.ts';
@@ -12,9 +13,10 @@ import { checksum, unseal } from '../../lake/stores/sealed.ts';
 import type { Stores } from '../../lake/stores/stores.ts';
 import { type Blob, FORMAT_VERSION } from './format.ts';
 import { blobPath, type Home } from './home.ts';
+import { LocalCopies } from './local-copies.ts';
 
-const VERIFIED_FILES = 100_000;
-const FETCHED_BYTES = 512 * 2 ** 20;
+/** The memory that a checked file's path and identity take. */
+const VERIFIED_BYTES = 300;
 /** Up to this size, a blocking read is quicker than the thread pool's round trips, and too short to be felt. */
 const SMALL_FILE = 2 * 2 ** 20;
 
@@ -37,11 +39,28 @@ function readSmall(path: string): Uint8Array {
 /** The files that descriptors name. Nothing is handed out before its checksum has matched. */
 export class Blobs {
   readonly #stores: Stores;
-  readonly #verified = new Lru<string, Identity>(VERIFIED_FILES);
-  readonly #fetched = new Lru<string, string>(FETCHED_BYTES, (copy) => fs.rmSync(copy, { force: true }));
+  readonly #memory: Memory;
+  readonly #verified: Lru<string, Identity>;
+  readonly #fetched: LocalCopies;
 
-  constructor(stores: Stores) {
+  constructor(stores: Stores, memory: Memory) {
     this.#stores = stores;
+    this.#memory = memory;
+    this.#verified = memory.cache({ unitBytes: VERIFIED_BYTES });
+    this.#fetched = new LocalCopies(memory);
+  }
+
+  /**
+   * Runs work during which every path from `open` stays readable. The planning of a statement is held already. A merge
+   * holds each slice of keys, from opening its parts until it has read them.
+   */
+  hold<T>(work: () => Promise<T>): Promise<T> {
+    return this.#memory.hold(work);
+  }
+
+  /** Keeps the paths from `open` that a statement names readable, until the returned function is called. */
+  keepFor(sql: string): () => void {
+    return this.#fetched.keepFor(sql);
   }
 
   async write(home: Home, name: string, bytes: Uint8Array): Promise<Blob> {
@@ -84,17 +103,18 @@ export class Blobs {
     return result.document;
   }
 
-  /** A local path at which DuckDB can read the file. A remote one is fetched whole, which takes one request. */
+  /**
+   * A local path at which DuckDB can read the file. A remote one is fetched whole, which takes one request. Outside a
+   * `hold`, its copy may be deleted as soon as anything else is cached.
+   */
   async open(home: Home, blob: Blob): Promise<string> {
     const path = blobPath(home, blob.name);
     if (isRemote(path)) {
-      const known = this.#fetched.get(path);
-      if (known && statEntry(known)) return known;
+      const known = this.#fetched.pathOf(path);
+      if (known) return known;
       const copy = await this.#stores.scratchPath();
       await fs.promises.writeFile(copy, await this.read(home, blob));
-      // Two lookups may have fetched it at once, and the other may be reading its copy now.
-      if (known || !this.#fetched.has(path)) return this.#fetched.set(path, copy, blob.size);
-      return this.#fetched.set(copy, copy, blob.size);
+      return this.#fetched.add(path, copy, blob.size);
     }
     const now = Date.now();
     const entry = statEntry(path);

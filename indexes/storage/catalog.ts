@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import { sum } from '../../base/collections.ts';
 import { LakeskipError } from '../../base/errors.ts';
-import { Lru } from '../../base/lru.ts';
+import type { Lru } from '../../base/lru.ts';
+import type { Memory } from '../../base/memory.ts';
 import { type Reason, reason } from '../../base/reasons.ts';
 import { causeOf } from '../../duckdb/failures.ts';
 import { isKnownSetting } from '../../duckdb/settings.ts';
@@ -49,7 +50,8 @@ interface Cached {
 /** A catalog that is out of date costs only speed, so a remote one is not listed for every query. */
 const REMOTE_MAX_AGE = 2_000;
 const REMOTE_EMPTY_MAX_AGE = 30_000;
-const CACHED_BYTES = 64 * 2 ** 20;
+/** The memory that a parsed descriptor takes for each byte of its file. */
+const DESCRIPTOR_EXPANSION = 1.5;
 
 export function documentPath(home: Home, id: string, kind: 'segment' | 'definition'): string {
   return `${catalogFolder(home)}/${id}.lsk-${kind}`;
@@ -59,9 +61,10 @@ export function documentPath(home: Home, id: string, kind: 'segment' | 'definiti
 export class Catalogs {
   readonly #stores: Stores;
   readonly #indexDir: string | undefined;
-  readonly #cached = new Lru<string, Cached>(CACHED_BYTES);
+  readonly #cached: Lru<string, Cached>;
 
-  constructor(stores: Stores, indexDir: string | undefined) {
+  constructor(stores: Stores, indexDir: string | undefined, memory: Memory) {
+    this.#cached = memory.cache({ unitBytes: DESCRIPTOR_EXPANSION });
     this.#stores = stores;
     this.#indexDir = indexDir;
   }
@@ -113,7 +116,7 @@ export class Catalogs {
     this.#cached.set(
       catalog.home.folder,
       { catalog, readAt, stamp },
-      10_000 + sum(catalog.segments, ({ entry }) => entry.size),
+      1_000 + sum(catalog.segments, ({ entry }) => entry.size),
     );
     return catalog;
   }

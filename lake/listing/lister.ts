@@ -1,4 +1,5 @@
-import { Lru } from '../../base/lru.ts';
+import type { Lru } from '../../base/lru.ts';
+import { Memory } from '../../base/memory.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Engine } from '../../duckdb/engine.ts';
 import type { Pattern } from '../paths/pattern.ts';
@@ -24,16 +25,19 @@ interface Entry {
   queued?: Promise<Survey> | undefined;
 }
 
-const CACHED_FILES = 1_000_000;
-const ENTRY_OVERHEAD = 1_000;
+/** The memory for each listed file, with that of the lakes which are opened on the listing and go with it. */
+const FILE_BYTES = 500;
+/** What a listing of no files weighs, in files. */
+const ENTRY_OVERHEAD = 50;
 
 /** Keeps listings as current as the `freshness` setting asks. */
 export class Lister {
   readonly #engine: Engine;
   readonly #freshness: Freshness;
-  readonly #entries = new Lru<string, Entry>(CACHED_FILES);
+  readonly #entries: Lru<string, Entry>;
 
-  constructor(engine: Engine, freshness: Freshness) {
+  constructor(engine: Engine, freshness: Freshness, memory = new Memory()) {
+    this.#entries = memory.cache({ unitBytes: FILE_BYTES });
     this.#engine = engine;
     this.#freshness = freshness;
   }

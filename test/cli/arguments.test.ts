@@ -1,4 +1,11 @@
-import { parseColumns, parseDuration, parseFreshness, parseSetting, parseShare } from '../../cli/arguments.ts';
+import {
+  parseColumns,
+  parseDuration,
+  parseFreshness,
+  parseSetting,
+  parseShare,
+  parseSize,
+} from '../../cli/arguments.ts';
 import { awsSecretSql } from '../../cli/aws-secret.ts';
 
 test('columns split only at outer commas, and take a kind after one colon', () => {
@@ -16,9 +23,10 @@ test('columns split only at outer commas, and take a kind after one colon', () =
   ]);
 });
 
-test('durations, shares, freshness and settings', () => {
+test('durations, shares, sizes, freshness and settings', () => {
   expect(['0', '250ms', '1.5s', '2m', '1h', '7d'].map(parseDuration)).toEqual([0, 250, 1500, 120e3, 3600e3, 604800e3]);
   expect(['10%', '0.25', '150%'].map(parseShare)).toEqual([0.1, 0.25, 1.5]);
+  expect(['1B', '64MB', '1.5 gb', '96MiB'].map(parseSize)).toEqual([1, 64e6, 1.5e9, 96 * 2 ** 20]);
   expect(['immutable', '30s'].map(parseFreshness)).toEqual(['immutable', { maxAgeMs: 30_000 }]);
   expect(parseSetting('b=x=y', { a: '1' })).toEqual({ a: '1', b: 'x=y' });
 });
@@ -31,6 +39,8 @@ test.each([
   [parseShare, '10'],
   [parseShare, '%'],
   [parseShare, '5MB'],
+  [parseSize, '64'],
+  [parseSize, '0MB'],
   [parseFreshness, 'fresh'],
   [parseSetting, '=1'],
 ])('%p refuses %p', (parse, argument) => {

@@ -13,6 +13,7 @@ import {
 import { LakeskipError } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import { presentReader } from '../display/index.ts';
+import { guardConnection } from '../duckdb/closing.ts';
 import type { Settings } from '../duckdb/engine.ts';
 import { PLAIN_PARSING } from '../duckdb/settings.ts';
 import { splitStatements } from '../sql/statements.ts';
@@ -45,8 +46,8 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
 
   constructor(inner: DuckDBConnection, runtime: Runtime) {
     super(Reflect.get(inner, 'connection'));
-    this.#inner = inner;
-    this.#runner = new Runner(runtime, new Session(inner, runtime.engine, runtime.shared));
+    this.#inner = guardConnection(inner);
+    this.#runner = new Runner(runtime, new Session(this.#inner, runtime.engine, runtime.shared));
     this.#release = runtime.engine.pool.hold();
     runners.set(this, this.#runner);
   }
@@ -111,7 +112,7 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
     const { appenders } = this.#runner.session;
     const token = Symbol();
     return this.#runner.enqueue(async () => {
-      const appender = await super.createAppender(...table);
+      const appender = await this.#inner.createAppender(...table);
       const close = appender.closeSync.bind(appender);
       appenders.add(token);
       return Object.assign(appender, {

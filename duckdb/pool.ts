@@ -1,5 +1,6 @@
 import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { LakeskipError } from '../base/errors.ts';
+import { guardInstance } from './closing.ts';
 
 const MAX_IDLE = 8;
 
@@ -20,6 +21,7 @@ export class Pool {
   #isClosed = false;
 
   constructor(instance: DuckDBInstance) {
+    guardInstance(instance);
     this.#instance = instance;
   }
 

@@ -155,3 +155,38 @@ test('closing never leaves a file open in silence, if it was attached during a b
   }
   await expectReleased(file, building);
 });
+
+describe('closing during a call frees nothing that DuckDB still uses', () => {
+  // The plain driver cannot be the reference for these races, because it ends the process.
+  const ROUNDS = 50;
+  const spin = (round) => {
+    for (const end = performance.now() + (round % 20) / 100; performance.now() < end; );
+  };
+
+  test.each(['wrapped', 'given'])('the %s instance, while it connects', async (which) => {
+    for (let round = 0; round < ROUNDS; round++) {
+      const given = await openFile(':memory:', { threads: '1' });
+      const db = wrap(given);
+      const connecting = [db.connect(), db.connect(), db.connect(), db.connect()];
+      spin(round);
+      (which === 'given' ? given : db).closeSync();
+      await expect(db.connect()).rejects.toThrow(/closed/);
+      for (const connection of await Promise.all(connecting)) connection.closeSync();
+    }
+  });
+
+  test('a connection, while it runs a statement', async () => {
+    const instance = await createInstance();
+    const expected = await rowsOf(await instance.connect(), 'SELECT 42');
+    const db = wrap(instance);
+    for (let round = 0; round < ROUNDS * 10; round++) {
+      const connection = await db.connect();
+      const rows = rowsOf(connection, 'SELECT 42');
+      await new Promise((resolve) => process.nextTick(resolve));
+      spin(round);
+      connection.closeSync();
+      expect(await rows).toEqual(expected);
+      await expect(connection.run('SELECT 42')).rejects.toThrow(/disconnected/);
+    }
+  });
+});

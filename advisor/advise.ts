@@ -4,6 +4,7 @@ import type { LakeConnection } from '../connector/connection.ts';
 import { withEngine } from '../connector/tight.ts';
 import type { IndexKind } from '../indexes/kinds/index.ts';
 import { KINDS } from '../indexes/kinds/index.ts';
+import { blobsOfIndex } from '../indexes/storage/format.ts';
 import { fingerprint } from '../sql/print.ts';
 import type { Log } from './log.ts';
 import { type Measurements, measure, type PossibleIndex } from './measure.ts';
@@ -157,7 +158,10 @@ function unusedIndexes({ indexes, filtered }: LakeWorkload): IndexAdvice[] {
     .map(({ column, kindName: kind, members }) => ({
       column,
       kind,
-      bytes: sum(members, ({ index }) => index.root.size + sum(index.parts, ({ size }) => size)),
+      bytes: sum(
+        members.flatMap(({ index }) => blobsOfIndex(index)),
+        ({ size }) => size,
+      ),
     }));
 }
 

@@ -6,6 +6,8 @@ import path from 'node:path';
 export interface Bitmap {
   readonly size: number;
   has(id: number): boolean;
+  minimum(): number;
+  maximum(): number;
   addMany(ids: Uint32Array): unknown;
   andInPlace(other: Bitmap): unknown;
   orInPlace(other: Bitmap): unknown;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { LakeskipError } from '../base/errors.ts';
 import { DEFAULT_MEMORY } from '../base/memory.ts';
 import type { QueryReport } from '../base/report.ts';
+import { LIMITS, type Limits } from '../indexes/build/limits.ts';
 import { type EngineOption, engineSchema } from '../spark/options.ts';
 
 export interface WrapOptions {
@@ -63,6 +64,8 @@ const wrapSchema = z.strictObject({
   onQuery: callback<(report: QueryReport) => void>().optional(),
   /** Not public: the benchmark times each subset of indexes by naming their columns. */
   only: z.array(z.string()).optional(),
+  /** Not public: see `Limits`. */
+  limits: z.partialRecord(z.enum(Object.keys(LIMITS) as (keyof Limits)[]), z.int().nonnegative()).optional(),
 });
 
 export type Options = z.output<typeof wrapSchema>;

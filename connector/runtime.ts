@@ -4,6 +4,7 @@ import { Memory } from '../base/memory.ts';
 import { Engine } from '../duckdb/engine.ts';
 import { PLAIN_PARSING } from '../duckdb/settings.ts';
 import type { Services } from '../indexes/build/job.ts';
+import { LIMITS } from '../indexes/build/limits.ts';
 import { CoverageCache } from '../indexes/cache/coverage-cache.ts';
 import { HotParts } from '../indexes/lookup/hot-parts.ts';
 import { Blobs } from '../indexes/storage/blobs.ts';
@@ -41,6 +42,7 @@ export function servicesOn(engine: Engine, options: Options, memory = new Memory
     engine,
     stores,
     indexDir,
+    limits: { ...LIMITS, ...options.limits },
     parser: new Parser(engine, PLAIN_PARSING, memory),
     lister: new Lister(engine, freshness, memory),
     catalogs: new Catalogs(stores, indexDir, memory),

@@ -9,7 +9,7 @@ import { isComplete, lakeOf, sameColumn, sameSource } from './build/update.ts';
 import { locate, openSource, otherSources, resolveColumns, type SourceData, type SourceRecord } from './definitions.ts';
 import type { IndexStatus } from './status.ts';
 import { type IndexCatalog, isUnderstood } from './storage/catalog.ts';
-import { blobsOf } from './storage/format.ts';
+import { blobsOf, blobsOfIndex } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 import { outdatedParts } from './storage/validity.ts';
 
@@ -81,7 +81,7 @@ export async function findGarbage(catalog: IndexCatalog, { stores }: Services): 
 
 /** The id of the segment or definition that a file within a home was written for, if it is one of lakeskip's. */
 export function ownerOf(path: string): string | undefined {
-  return /^\/(?:catalog|data)\/([0-9a-z]{9}-[0-9a-f]{12})(?:\/[^/]+)?(?:\.[^/]+)?\.lsk-(?:definition|segment|root|part|rows|values|tmp)$/.exec(
+  return /^\/(?:catalog|data)\/([0-9a-z]{9}-[0-9a-f]{12})(?:\/[^/]+)?(?:\.[^/]+)?\.lsk-(?:definition|segment|root|page|part|rows|values|tmp)$/.exec(
     path,
   )?.[1];
 }
@@ -159,7 +159,7 @@ export async function statusOf(
     segments: segments.length,
     columns: (definition?.columns ?? []).map(({ column, kind }) => {
       const stored = segments.flatMap(({ indexes }) => indexes.filter((index) => sameColumn(index, { column, kind })));
-      return { column, kind, bytes: sum(stored, ({ root, parts }) => root.size + sum(parts, ({ size }) => size)) };
+      return { column, kind, bytes: sum(stored.flatMap(blobsOfIndex), ({ size }) => size) };
     }),
     ...(definition?.materialize
       ? {

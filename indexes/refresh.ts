@@ -3,8 +3,8 @@ import type { Progress } from '../base/status.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import type { FileEntry } from '../lake/paths/identity.ts';
 import type { SegmentWriter, Services } from './build/job.ts';
-import { successorOf } from './build/merge.ts';
 import { whyUnnamable } from './build/named-columns.ts';
+import { successorOf } from './build/successor.ts';
 import { updateSegments } from './build/update.ts';
 import { writeWithDuckDB } from './build/writer.ts';
 import {
@@ -20,8 +20,9 @@ import { protectedHome } from './privacy.ts';
 import { removeFiles } from './remove.ts';
 import type { IndexStatus } from './status.ts';
 import { documentPath } from './storage/catalog.ts';
-import type { Definition, Descriptor } from './storage/format.ts';
+import { type Definition, type Descriptor, FORMAT_VERSION } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
+import { removeGarbage } from './vacuum.ts';
 
 export interface Work {
   readonly onProgress?: ((progress: Progress) => void) | undefined;
@@ -49,7 +50,11 @@ export async function updateSource(
 ): Promise<void> {
   const { catalog, definition, source } = located;
   const home = await protectedHome(located, opened, services);
-  if (!catalog.definitions.some(({ id }) => id === definition.id))
+  if (
+    !catalog.definitions.some(
+      ({ id, version, isExtended }) => id === definition.id && (version === FORMAT_VERSION || isExtended),
+    )
+  )
     await services.catalogs.publish(home, 'definition', definition).catch((cause: unknown) => {
       const hint = services.indexDir === undefined ? '. For a read-only lake, set indexDir (--index-dir)' : '';
       throw new LakeskipError('storage', causeOf(cause).trim() + hint, { cause });
@@ -83,6 +88,21 @@ export async function updateSource(
     located,
     services,
   );
+  await removeInterim(located, opened, services);
+}
+
+/**
+ * Removes the segments that this run built and then merged, which would otherwise double a new index until `vacuum`.
+ * After an upgrade, all that was replaced goes: an older release would take the old descriptors for live ones, and its
+ * own upkeep might then remove parts that their successors share.
+ */
+async function removeInterim(located: SourceRecord, { startedAs }: SourceData, services: Services): Promise<void> {
+  const catalog = await services.catalogs.read(located.home, true);
+  const isUpgrade = located.segments.some(({ version }) => version < FORMAT_VERSION);
+  const since = isUpgrade ? '' : startedAs;
+  if (![...catalog.superseded.keys()].some((id) => id >= since)) return;
+  const isInterim = ({ path }: FileEntry): boolean => (ownerOf(path.slice(located.home.folder.length)) ?? '') >= since;
+  await removeGarbage({ ...located, catalog }, ({ superseded }) => superseded.filter(isInterim), services);
 }
 
 /**

@@ -1,8 +1,8 @@
 import type { Removed } from '../base/status.ts';
 import type { FileEntry } from '../lake/paths/identity.ts';
 import type { Services } from './build/job.ts';
-import { locate } from './definitions.ts';
-import { findGarbage, quietFor } from './health.ts';
+import { locate, type SourceRecord } from './definitions.ts';
+import { findGarbage, type Garbage, quietFor } from './health.ts';
 import { removeFiles } from './remove.ts';
 import type { IndexCatalog } from './storage/catalog.ts';
 import { blobsOf } from './storage/format.ts';
@@ -11,12 +11,24 @@ import { blobPath } from './storage/home.ts';
 /** A reader that loses a superseded file plans again with the new segments, so only abandoned files need a wait. */
 export async function vacuumIndexes(text: string, graceMs: number, services: Services): Promise<Removed> {
   const located = await locate(text, services);
-  const { superseded, abandoned } = await findGarbage(located.catalog, services);
+  const choose = ({ superseded, abandoned }: Garbage): FileEntry[] => [
+    ...superseded,
+    ...quietFor(abandoned, located.home.folder, graceMs),
+  ];
+  return removeGarbage(located, choose, services);
+}
+
+/** Removes the part of a catalog's garbage that `choose` gives. */
+export async function removeGarbage(
+  located: SourceRecord,
+  choose: (garbage: Garbage) => FileEntry[],
+  services: Services,
+): Promise<Removed> {
+  const garbage = await findGarbage(located.catalog, services);
   // A segment may have been published since the catalog was read, and may share the parts of one that it replaced.
-  const inUse = pathsInUse(await services.catalogs.read(located.home, true), superseded);
-  const garbage = [...superseded, ...quietFor(abandoned, located.home.folder, graceMs)];
+  const inUse = pathsInUse(await services.catalogs.read(located.home, true), garbage.superseded);
   return removeFiles(
-    garbage.filter(({ path }) => !inUse.has(path)),
+    choose(garbage).filter(({ path }) => !inUse.has(path)),
     located,
     services,
   );

@@ -7,8 +7,8 @@ import { identityOf, positionsOf } from '../lookup/assignment.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { contentChecksums } from './facts.ts';
 import type { Job } from './job.ts';
-import { successorOf } from './merge.ts';
 import { publishSegment, unchanged } from './segments.ts';
+import { successorOf } from './successor.ts';
 
 /** A file with a new identity but the size that a segment recorded, so that its bytes may be the same. */
 interface TouchedFile {

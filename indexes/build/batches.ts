@@ -8,15 +8,15 @@ import { codecFor } from '../keys/codec.ts';
 import { KINDS } from '../kinds/index.ts';
 import { typeAt } from '../lookup/assignment.ts';
 import type { IndexSpec, InspectedFile, Job } from './job.ts';
+import type { Limits } from './limits.ts';
 import { basicSettingsOf, settingsOf } from './targets.ts';
 
-/** A segment is staged and sorted in memory, so these bound a build's memory whatever the lake's size. */
-const MAX_ROWS = 8_000_000;
+/** A segment is staged and sorted in memory, so these and `Limits.segmentRows` bound a build's memory. */
 const MAX_VALUES = 48_000_000;
 const MAX_BYTES = 512 * 2 ** 20;
-const MAX_FILES = 25_000;
+export const MAX_FILES = 25_000;
 /** How many values a row counts as, for each index on it, unless the kind of index gives its own weight. */
-const TEXT_WEIGHT = 4;
+export const TEXT_WEIGHT = 4;
 const LIST_WEIGHT = 8;
 /** Rows in a text file are not known before it is read, and are guessed high. */
 const TEXT_BYTES_PER_ROW = 40;
@@ -81,7 +81,10 @@ export function specsFor(
 }
 
 /** The most rows that a segment with these indexes may have. */
-export function rowLimit(specs: readonly Pick<IndexSpec, 'kind' | 'type' | 'element' | 'tuning'>[]): number {
+export function rowLimit(
+  specs: readonly Pick<IndexSpec, 'kind' | 'type' | 'element' | 'tuning'>[],
+  { segmentRows }: Limits,
+): number {
   const weights = specs.map(({ kind, type, element, tuning }) => {
     const codec = codecFor(type);
     const isText = codec !== undefined && KINDS[kind].keyCodec(codec, tuning).stored === 'VARCHAR';
@@ -89,13 +92,9 @@ export function rowLimit(specs: readonly Pick<IndexSpec, 'kind' | 'type' | 'elem
   });
   // The heaviest index counts twice: once staged, and once sorted.
   return Math.min(
-    MAX_ROWS,
+    segmentRows,
     MAX_VALUES / (weights.reduce((total, weight) => total + weight, 0) + Math.max(1, ...weights)),
   );
-}
-
-export function fitsOneSegment(files: number, rows: number, limit: number): boolean {
-  return files <= MAX_FILES && rows <= limit;
 }
 
 /** Splits files into batches of about equal size, keeping their order. */
@@ -122,7 +121,7 @@ export function planBatches(
   };
   return [...groupBy(files, keyOf).values()].flatMap((group) => {
     const specs = specsFor(at(group, 0).schema, job);
-    const limit = rowLimit(specs);
+    const limit = rowLimit(specs, job.limits);
     const load = ({ rows, file }: InspectedFile): number => {
       const bytes = file.size * (/\.(gz|zst)$/i.test(file.path) ? COMPRESSION_RATIO : 1);
       return Math.max((rows ?? bytes / TEXT_BYTES_PER_ROW) / limit, bytes / MAX_BYTES, 1 / MAX_FILES);

@@ -9,8 +9,11 @@ import type { Codec } from '../keys/codec.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import type { Blobs } from '../storage/blobs.ts';
 import type { Catalogs } from '../storage/catalog.ts';
-import type { Definition, IndexedColumn, StoredIndex } from '../storage/format.ts';
+import type { Blob, Definition, IndexedColumn, IndexShape, StoredIndex, StoredRoot } from '../storage/format.ts';
 import type { Home } from '../storage/home.ts';
+import type { Limits } from './limits.ts';
+import type { Slice } from './slices.ts';
+import type { SampledRows } from './summary.ts';
 import type { Target } from './targets.ts';
 
 /** What upkeep works with. */
@@ -22,6 +25,7 @@ export interface Services {
   readonly catalogs: Catalogs;
   readonly blobs: Blobs;
   readonly indexDir: string | undefined;
+  readonly limits: Limits;
 }
 
 /** One run of upkeep on one source. */
@@ -49,7 +53,7 @@ export interface InspectedFile {
 }
 
 /** One index of a segment that is about to be built. */
-export interface IndexSpec extends Omit<StoredIndex, 'root' | 'parts'> {
+export interface IndexSpec extends IndexShape {
   readonly codec: Codec;
   /** SQL for the value in a row of these files: a list, if `element` is set. */
   readonly value: string;
@@ -69,12 +73,55 @@ export interface WrittenSegment {
   readonly physicalRows: boolean;
 }
 
+/** An index whose entries are about to be stored. */
+export interface Packing {
+  /** The start of its files' names, within `data/`. */
+  readonly stem: string;
+  readonly index: IndexShape;
+  /** Of the whole segment. */
+  readonly files: number;
+  readonly rows: number;
+  /** Of the whole index, where the entries at hand are only a slice of it. */
+  readonly expectedEntries?: number;
+}
+
+/** The stored parts of some entries, with what the index's root needs to know of them. */
+export interface PackedSlice {
+  readonly parts: Blob[];
+  readonly root: StoredRoot;
+  readonly sampled?: SampledRows | undefined;
+}
+
+/** In a merge, the ids from `start` up to but not including `stop` move by `shift`. */
+export interface Move {
+  readonly start: number;
+  readonly stop: number;
+  readonly shift: number;
+}
+
+/** The parts of one segment that may hold a slice's entries. An entry whose id has no move is of a file that is gone. */
+export interface SliceInput {
+  readonly home: Home;
+  readonly parts: readonly Blob[];
+  readonly moves: readonly Move[];
+  /** Whether all of the segment's files are live, so that it has one move. */
+  readonly isWhole: boolean;
+}
+
+export interface SliceMerge {
+  readonly slice: Slice;
+  readonly inputs: readonly SliceInput[];
+  readonly packing: Packing;
+}
+
 /**
  * Writes the parts and roots of one batch, under `data/<batch id>/`. It publishes nothing: the caller checks that the
  * files did not change meanwhile, and then writes the descriptor. `onStep` takes the share that is done.
  */
 export interface SegmentWriter {
   (batch: Batch, job: Job, onStep: (share: number) => void): Promise<WrittenSegment>;
-  /** How many batches it takes at once, if more than one. */
+  /** Sorts one slice of a merge, and stores it as parts. */
+  merge(slice: SliceMerge, job: Job): Promise<PackedSlice>;
+  /** How many batches or slices it takes at once, if more than one. */
   readonly concurrency?: number;
 }

@@ -14,7 +14,7 @@ import { type Descriptor, FORMAT_VERSION } from '../storage/format.ts';
 import { specsFor } from './batches.ts';
 import type { Job } from './job.ts';
 import { chooseValues } from './knapsack.ts';
-import type { SegmentGroup } from './merge.ts';
+import type { SegmentGroup } from './merge-plan.ts';
 import { numberedScan } from './scan.ts';
 
 type Copies = NonNullable<Descriptor['copies']>;

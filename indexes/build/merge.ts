@@ -1,152 +1,154 @@
-import { groupBy, sum, toRuns } from '../../base/collections.ts';
+import pLimit from 'p-limit';
+import { sum, toRuns } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
-import { pathList } from '../../base/quote.ts';
-import { uniqueName } from '../../lake/stores/sealed.ts';
+import { Lru } from '../../base/lru.ts';
 import { KINDS } from '../kinds/index.ts';
-import type { FileGroup } from '../lookup/assignment.ts';
+import { findParts, keyCodecOf, type Root, type RootedIndex, readRoot } from '../lookup/root.ts';
 import type { Segment } from '../storage/catalog.ts';
-import type { Descriptor, FileTable, StoredIndex } from '../storage/format.ts';
-import { fitsOneSegment, rowLimit } from './batches.ts';
-import type { Job } from './job.ts';
-import { packIndex } from './pack.ts';
+import { type Descriptor, type FileTable, type StoredIndex, shapeOfIndex } from '../storage/format.ts';
+import { TEXT_WEIGHT } from './batches.ts';
+import type { Job, Move, PackedSlice, Packing, SliceInput } from './job.ts';
+import type { SegmentGroup } from './merge-plan.ts';
+import { storeRoot } from './roots.ts';
 import { rowStartsOf } from './scan.ts';
+import { cutSlices, keysOfSlice, type Slice } from './slices.ts';
+import { successorOf } from './successor.ts';
 
-export type SegmentGroup = FileGroup & { readonly segment: Segment };
+/** Slices go through the keys in order, so each input needs only the page that it has reached. */
+const PAGE_BYTES = 16 * 2 ** 20;
 
-/** A segment absorbs the smaller ones once it is less than this many times their size, so few sizes exist at a time. */
-const SIZE_RATIO = 6;
-/** Below this, merging takes no longer than a build's fixed costs. */
-const TINY_ROWS = 30_000;
-const MAX_DEAD_SHARE = 0.3;
+/** A segment that is being merged, with where its live files and their rows go. */
+interface Member {
+  readonly group: SegmentGroup;
+  readonly live: readonly number[];
+  readonly fileMoves: readonly Move[];
+  readonly rowMoves: readonly Move[];
+}
 
-/** Which segments to rewrite as one: small ones, and one that is mostly about files that are gone. */
-export function planMerges(groups: readonly SegmentGroup[]): SegmentGroup[][] {
-  const shapeOf = ({ segment: { indexes, engine, sample, physicalRows, schemas } }: SegmentGroup): string =>
-    JSON.stringify([
-      engine,
-      sample,
-      physicalRows,
-      sample && schemas,
-      indexes.map(({ root: _root, parts: _parts, ...index }) => index),
-    ]);
-  return [...groupBy(groups, shapeOf).values()].flatMap((family) => {
-    const limit = rowLimit(at(family, 0).segment.indexes);
-    const bins: SegmentGroup[][] = [];
-    for (const group of family.toSorted((a, b) => a.rows - b.rows)) {
-      const bin = bins.at(-1) ?? [];
-      const [rows, files] = [sum(bin, (member) => member.rows), sum(bin, (member) => member.files)];
-      const isNear = group.rows <= Math.max(TINY_ROWS, SIZE_RATIO * rows);
-      if (bin.length > 0 && isNear && fitsOneSegment(files + group.files, rows + group.rows, limit)) bin.push(group);
-      else bins.push([group]);
+/**
+ * One segment, a run, with the live files of several. It is made from their parts alone, one slice of keys at a time,
+ * so no data file is read and memory does not grow with their size. `onStep` takes the share that is done.
+ */
+export async function mergeSegments(
+  groups: readonly SegmentGroup[],
+  id: string,
+  job: Job,
+  onStep: (share: number) => void,
+): Promise<Descriptor> {
+  const members = membersOf(groups);
+  const { files, schemas } = mergedFiles(members);
+  const size = { files: files.path.length, rows: sum(files.rows, (rows) => rows) };
+  const models = at(groups, 0).segment.indexes;
+  const indexes: StoredIndex[] = [];
+  for (const [number, model] of models.entries()) {
+    const packing = { stem: `${id}/${number}`, index: shapeOfIndex(model), ...size };
+    indexes.push(await mergeIndex(members, number, packing, job, (share) => onStep((number + share) / models.length)));
+  }
+  const segments = groups.map(({ segment }) => segment);
+  return { ...successorOf(segments, job, id), schemas, files, indexes, copies: undefined };
+}
+
+/** Each run of live files keeps its ids in one stretch, which moves as a whole. */
+function membersOf(groups: readonly SegmentGroup[]): Member[] {
+  let [nextFile, nextRow] = [0, 0];
+  return groups.map((group) => {
+    const live = [...group.positions.keys()].filter((file) => at(group.positions, file).length > 0);
+    const rowStarts = rowStartsOf(group.segment.files.rows);
+    const [fileMoves, rowMoves]: [Move[], Move[]] = [[], []];
+    for (const [first, count] of toRuns(live)) {
+      const [start, stop] = [at(rowStarts, first), at(rowStarts, first + count)];
+      fileMoves.push({ start: first, stop: first + count, shift: nextFile - first });
+      rowMoves.push({ start, stop, shift: nextRow - start });
+      nextFile += count;
+      nextRow += stop - start;
     }
-    const isWasteful = ({ rows, rowStarts }: SegmentGroup): boolean =>
-      rows < (1 - MAX_DEAD_SHARE) * at(rowStarts, rowStarts.length - 1);
-    return bins
-      .filter((bin) => bin.length > 1 || bin.some(isWasteful))
-      .map((bin) => bin.toSorted((a, b) => (a.segment.id < b.segment.id ? -1 : 1)));
+    return { group, live, fileMoves, rowMoves };
   });
 }
 
-/** One segment with the live files of several, made from their parts alone: no data file is read. */
-export async function mergeSegments(groups: readonly SegmentGroup[], id: string, job: Job): Promise<Descriptor> {
-  const live = groups.map(({ positions }) => [...positions.keys()].filter((file) => at(positions, file).length > 0));
-  const schemas = [
-    ...new Set(groups.flatMap(({ segment }) => segment.schemas.map((schema) => JSON.stringify(schema)))),
-  ];
+function mergedFiles(members: readonly Member[]): Pick<Descriptor, 'files' | 'schemas'> {
+  const textsOf = new Map(
+    members.map(({ group: { segment } }) => [segment, segment.schemas.map((schema) => JSON.stringify(schema))]),
+  );
+  const numbers = new Map([...new Set([...textsOf.values()].flat())].map((text, number) => [text, number]));
   const gather = <T>(of: (segment: Segment, file: number) => T): T[] =>
-    groups.flatMap(({ segment }, member) => at(live, member).map((file) => of(segment, file)));
+    members.flatMap(({ group, live }) => live.map((file) => of(group.segment, file)));
   const column = <Name extends keyof FileTable>(name: Name): FileTable[Name] =>
     gather(({ files }, file) => files[name][file]) as FileTable[Name];
-  const renumbered = new Map(
-    groups.map(({ segment }) => [segment, segment.schemas.map((schema) => schemas.indexOf(JSON.stringify(schema)))]),
-  );
   const files: FileTable = {
-    ...{
-      path: column('path'),
-      size: column('size'),
-      modified: column('modified'),
-      changed: column('changed'),
-      inode: column('inode'),
-    },
-    ...{ checksum: column('checksum'), rows: column('rows'), rowGroups: column('rowGroups'), alike: column('alike') },
-    schema: gather((segment, file) => at(renumbered.get(segment) ?? [], at(segment.files.schema, file))),
+    path: column('path'),
+    size: column('size'),
+    modified: column('modified'),
+    changed: column('changed'),
+    inode: column('inode'),
+    checksum: column('checksum'),
+    rows: column('rows'),
+    rowGroups: column('rowGroups'),
+    schema: gather((segment, file) => numbers.get(at(textsOf.get(segment) ?? [], at(segment.files.schema, file))) ?? 0),
+    alike: column('alike'),
   };
-  const rowStarts = rowStartsOf(files.rows);
-  const firstFiles = rowStartsOf(live.map(({ length }) => length));
-  const model = at(groups, 0).segment;
-
-  const entriesOf = async (member: number, number: number): Promise<string[]> => {
-    const { segment, rowStarts: before } = at(groups, member);
-    const { kind, parts } = at(segment.indexes, number);
-    const { entry } = KINDS[kind];
-    const paths: string[] = [];
-    for (const part of parts) paths.push(await job.blobs.open(segment.home, part));
-    // Each run of live files keeps its ids in one stretch, which moves as a whole.
-    let next = at(firstFiles, member);
-    const stretches = toRuns(at(live, member)).map(([first, count]) => {
-      next += count;
-      return entry === 'row'
-        ? [at(before, first), at(before, first + count), at(rowStarts, next - count) - at(before, first)]
-        : [first, first + count, next - count - first];
-    });
-    const [end, tail] =
-      entry === 'run'
-        ? ['r + w', ', least(r + w, stop) - greatest(r, start) AS w']
-        : ['r + 1', entry === 'range' ? ', w' : ''];
-    const moved = `(VALUES ${stretches.map((stretch) => `(${stretch.join(', ')})`).join(', ')}) stretches(start, stop, shift)`;
-    const select = `SELECT v, greatest(r, start) + shift AS r${tail} FROM read_parquet(${pathList(paths)}, hive_partitioning = false) JOIN ${moved} ON ${end} > start AND r < stop`;
-    return paths.length > 0 ? [select] : [];
-  };
-
-  const indexes = await job.engine.scratch(
-    async (connection) => {
-      const packed: StoredIndex[] = [];
-      for (const [number, { root: _root, parts: _parts, ...index }] of model.indexes.entries()) {
-        const selects: string[] = [];
-        for (const member of groups.keys()) selects.push(...(await entriesOf(member, number)));
-        const entries = selects.join(' UNION ALL ') || 'SELECT NULL AS v, NULL AS r, NULL AS w WHERE false';
-        packed.push(
-          await packIndex(
-            connection,
-            entries,
-            { stem: `${id}/${number}`, index, files: files.path.length, rows: at(rowStarts, files.path.length) },
-            job,
-          ),
-        );
-      }
-      return packed;
-    },
-    { signal: job.signal },
-  );
-  return {
-    ...successorOf(
-      groups.map(({ segment }) => segment),
-      job,
-      id,
-    ),
-    schemas: schemas.map((text) => JSON.parse(text)),
-    files,
-    indexes,
-    copies: undefined,
-  };
+  return { files, schemas: [...numbers.keys()].map((text) => JSON.parse(text)) };
 }
 
-/** A new descriptor that replaces some segments, and starts as a copy of the first. */
-export function successorOf(
-  segments: readonly Segment[],
-  { definition }: Pick<Job, 'definition'>,
-  id = successorName(segments),
-): Descriptor {
-  const { home: _home, entry: _entry, isExtended: _isExtended, ...descriptor } = at(segments, 0);
-  return { ...descriptor, id, definition, replaces: segments.flatMap((segment) => [segment.id, ...segment.replaces]) };
+async function mergeIndex(
+  members: readonly Member[],
+  number: number,
+  packing: Packing,
+  job: Job,
+  onStep: (share: number) => void,
+): Promise<StoredIndex> {
+  const codec = keyCodecOf(packing.index);
+  const byRows = KINDS[packing.index.kind].entry === 'row';
+  const source = { blobs: job.blobs, roots: new Lru<string, Root>(PAGE_BYTES) };
+  const sources: (RootedIndex & Pick<SliceInput, 'moves' | 'isWhole'>)[] = [];
+  for (const { group, live, fileMoves, rowMoves } of members) {
+    const { segment } = group;
+    const index = at(segment.indexes, number);
+    const root = await readRoot({ segment, index }, codec, source);
+    const isWhole = live.length === segment.files.path.length;
+    sources.push({ segment, index, root, moves: byRows ? rowMoves : fileMoves, isWhole });
+  }
+  const expectedEntries = sum(sources, ({ root }) => root.histogram.entries);
+  const size = job.limits.sliceEntries / (codec.stored === 'VARCHAR' ? TEXT_WEIGHT : 1);
+  const fences = sources.map(({ root }) => root.fences);
+  const slices = cutSlices(fences, codec, size, byRows ? packing.rows : packing.files);
+
+  const inputsOf = async (slice: Slice): Promise<SliceInput[]> => {
+    const inputs: SliceInput[] = [];
+    for (const { moves, isWhole, ...rooted } of sources) {
+      const ids = formerIds(moves, slice);
+      const parts = ids ? await findParts(rooted, keysOfSlice(slice, codec), ids, source) : [];
+      if (parts.length > 0) inputs.push({ home: rooted.segment.home, parts, moves, isWhole });
+    }
+    return inputs;
+  };
+  let done = 0;
+  const packed = await eachUntilFailure(slices, job.writer.concurrency ?? 1, async (slice, place) => {
+    const own = { ...packing, stem: `${packing.stem}-${place}`, expectedEntries };
+    const result = await job.writer.merge({ slice, inputs: await inputsOf(slice), packing: own }, job);
+    onStep(++done / slices.length);
+    return result;
+  });
+  return storeRoot(packed, packing, job);
 }
 
-/** Later than all that it replaces, whatever this machine's clock says. */
-export function successorName(segments: readonly Segment[]): string {
-  return uniqueName(
-    segments
-      .map(({ id }) => id)
-      .sort()
-      .at(-1),
+/** The first and the last id in an input that may land in the slice. Nothing if none can. */
+function formerIds(moves: readonly Move[], { ids = [0, Infinity] }: Slice): [number, number] | undefined {
+  const met = moves.filter(({ start, stop, shift }) => start + shift < ids[1] && stop + shift > ids[0]);
+  const [first, last] = [met[0], met.at(-1)];
+  return first && last && [Math.max(first.start, ids[0] - first.shift), Math.min(last.stop, ids[1] - last.shift) - 1];
+}
+
+/** All that were started end before a failure is reported, so that nothing is written after the caller has tidied up. */
+async function eachUntilFailure(
+  slices: readonly Slice[],
+  concurrency: number,
+  work: (slice: Slice, place: number) => Promise<PackedSlice>,
+): Promise<PackedSlice[]> {
+  const errors: unknown[] = [];
+  const packed = await pLimit(concurrency).map(slices, async (slice, place) =>
+    errors.length > 0 ? undefined : work(slice, place).catch((error: unknown) => void errors.push(error)),
   );
+  if (errors.length > 0) throw errors[0];
+  return packed.filter((slice) => slice !== undefined);
 }

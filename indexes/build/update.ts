@@ -14,6 +14,7 @@ import {
   type Descriptor,
   type FileTable,
   FORGOTTEN_SIZE,
+  FORMAT_VERSION,
   type IndexedColumn,
 } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
@@ -22,8 +23,10 @@ import { adoptFiles } from './adopt.ts';
 import { hasLakeTypes, lakeTypesOf } from './batches.ts';
 import type { Job } from './job.ts';
 import { materialize } from './materialize.ts';
-import { mergeSegments, planMerges, type SegmentGroup, successorName, successorOf } from './merge.ts';
+import { mergeSegments } from './merge.ts';
+import { planMerges, type SegmentGroup } from './merge-plan.ts';
 import { buildSegments, discard, publishSegment, unchanged } from './segments.ts';
+import { successorName, successorOf } from './successor.ts';
 
 export function sameSource(a: Definition, b: Pick<Definition, 'source'>): boolean {
   return isDeepStrictEqual(a.source, b.source);
@@ -75,19 +78,8 @@ export async function updateSegments(
   await buildSegments(missing, patterns, job, onBuilt);
   if (missing.length > 0) await reload();
 
-  const merges = planMerges(groupsOf(job.lake));
-  for (const [number, groups] of merges.entries()) {
-    job.progress({ phase: 'merge', done: number, total: merges.length });
-    await replace(
-      groups.map(({ segment }) => segment),
-      job,
-      (id) => mergeSegments(groups, id, job),
-    );
-  }
-  if (merges.length > 0) {
-    job.progress({ phase: 'merge', done: merges.length, total: merges.length });
-    await reload();
-  }
+  // The runs that one pass makes may be near enough in size for the next to merge.
+  while (await mergeOnce(job)) await reload();
   const groups = groupsOf(job.lake);
   let isChanged = false;
   for (const [number, group] of groups.entries()) {
@@ -96,6 +88,23 @@ export async function updateSegments(
   }
   if (isChanged) await reload();
   await retire(own, job);
+}
+
+/** Runs the merges that are due, and says whether any was published. */
+async function mergeOnce(job: Job): Promise<boolean> {
+  const merges = planMerges(groupsOf(job.lake), job);
+  const total = sum(merges.flat(), ({ files }) => files);
+  let [done, hasMerged] = [0, false];
+  for (const groups of merges) {
+    const files = sum(groups, (group) => group.files);
+    const onStep = (share: number): void => job.progress({ phase: 'merge', done: done + share * files, total });
+    onStep(0);
+    const segments = groups.map(({ segment }) => segment);
+    hasMerged = (await replace(segments, job, (id) => mergeSegments(groups, id, job, onStep))) || hasMerged;
+    onStep(1);
+    done += files;
+  }
+  return hasMerged;
 }
 
 /** The segments that may be rewritten. A successor would lose what a later release added to one. */
@@ -138,26 +147,26 @@ export async function lakeOf(
   return segments.every(holds) ? opened : open(segments.filter(holds));
 }
 
-/** Publishes a successor to some segments. If their files are gone, another writer has replaced them already. */
+/** Publishes a successor to some segments, and says whether it did. If their files are gone, another writer has replaced them already. */
 async function replace(
   segments: readonly Segment[],
   job: Job,
-  make: (id: string) => Promise<Descriptor | undefined>,
-): Promise<void> {
+  make: (id: string) => Promise<Descriptor>,
+): Promise<boolean> {
   const id = successorName(segments);
-  let successor: Descriptor | undefined;
+  let successor: Descriptor;
   try {
     successor = await make(id);
   } catch (error) {
     await discard(id, job);
     const { segments: now } = await job.catalogs.read(job.home, true);
     const isOvertaken = segments.some((segment) => !now.some((other) => other.id === segment.id));
-    if (!job.signal?.aborted && (isOvertaken || error instanceof Refusal)) return;
+    if (!job.signal?.aborted && (isOvertaken || error instanceof Refusal)) return false;
     throw error;
   }
-  if (!successor) return discard(id, job);
   await publishSegment(successor, job);
   await removeCopies(segments, successor, job);
+  return true;
 }
 
 /** Copies hold the user's rows, so they go at once rather than at the next vacuum. */
@@ -178,7 +187,7 @@ async function removeCopies(
     );
 }
 
-/** Drops the indexes that are no longer wanted, and makes the copies match the live files. */
+/** Drops the indexes that are no longer wanted, makes the copies match the live files, and upgrades the format. */
 async function revise(group: SegmentGroup, patterns: readonly Pattern[], job: Job): Promise<boolean> {
   const { segment, positions } = group;
   const { definition } = job;
@@ -186,7 +195,12 @@ async function revise(group: SegmentGroup, patterns: readonly Pattern[], job: Jo
   const isSame = isDeepStrictEqual(before.columns, definition.columns) && before.materialize === definition.materialize;
   const liveFiles = sum(positions, ({ length }) => Number(length > 0));
   const hasCopy = segment.copies?.files === liveFiles && isCopyCurrent(segment, job.settings);
-  if (isSame && (definition.materialize === 0 || hasCopy)) return false;
+  if (isSame && (definition.materialize === 0 || hasCopy)) {
+    if (segment.version === FORMAT_VERSION) return false;
+    // The parts and roots of format 1 are valid in format 2, so only the descriptor is written again.
+    await publishSegment(successorOf([segment], segment), job);
+    return true;
+  }
   await replace([segment], job, async (id) => {
     const indexes = segment.indexes.filter((index) => definition.columns.some((column) => sameColumn(column, index)));
     const successor = { ...successorOf([segment], job, id), indexes, lakeTypes: lakeTypesOf(job), copies: undefined };

@@ -6,6 +6,7 @@ import { KINDS } from '../kinds/index.ts';
 import type { StoredIndex } from '../storage/format.ts';
 import { blameFile } from './inspect.ts';
 import type { Batch, IndexSpec, Job, WrittenSegment } from './job.ts';
+import { mergeWithDuckDB } from './merge-slice.ts';
 import { packIndex } from './pack.ts';
 import { numberedScan, rowStartsOf } from './scan.ts';
 
@@ -43,6 +44,7 @@ export function writeWithDuckDB(batch: Batch, job: Job, onStep: (share: number) 
 
 // Parts are encoded on one thread, so a second segment keeps the other threads busy. It also doubles the memory.
 writeWithDuckDB.concurrency = 2;
+writeWithDuckDB.merge = mergeWithDuckDB;
 
 /** SQL for what is kept of a row's value, with binary collation pinned for whatever groups or sorts it. */
 export function stagedValue({ kind, tuning, codec, element, value }: IndexSpec): string {

@@ -19,7 +19,6 @@ import type { LookupContext } from '../lookup/context.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { knownFiles } from '../lookup/partitions.ts';
 import type { Demand, IndexedScan, Pruner } from '../lookup/pruner.ts';
-import { FORMAT_VERSION } from '../storage/format.ts';
 import { Learner, type Task } from './learner.ts';
 import {
   bytesOf,
@@ -35,6 +34,9 @@ import {
 } from './lesson.ts';
 import { SavingsCache } from './savings.ts';
 import { Study } from './study.ts';
+
+/** The version of the file in which lessons persist. */
+const CACHE_VERSION = 1;
 
 export interface CacheOptions {
   readonly maxBytes: number;
@@ -164,7 +166,7 @@ export class CoverageCache implements Pruner {
         }));
     // The lessons hold values from any lake, so the file is private. Earlier releases left it open.
     if (bytes && this.#persist) restrictTo('owner', [this.#persist]);
-    const result = bytes ? unseal('cache', FORMAT_VERSION, lessonsSchema, bytes) : undefined;
+    const result = bytes ? unseal('cache', CACHE_VERSION, lessonsSchema, bytes) : undefined;
     this.#isTooNew = result?.state === 'too-new' || (result?.state === 'ok' && result.isExtended);
     for (const lesson of result?.state === 'ok' && !this.#isTooNew ? result.document : []) {
       const key = keyOf(
@@ -184,7 +186,7 @@ export class CoverageCache implements Pruner {
     const stored = lessonsSchema.encode(this.#lessons.entries().map(([, lesson]) => lesson));
     await stores
       .of(this.#persist)
-      .write(this.#persist, seal('cache', FORMAT_VERSION, stored))
+      .write(this.#persist, seal('cache', CACHE_VERSION, stored))
       .catch(() => undefined);
   }
 }

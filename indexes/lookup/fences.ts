@@ -1,11 +1,16 @@
+import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import type { Codec, Key } from '../keys/codec.ts';
 import { AFTER_BYTES, type Interval, isBefore, type KeySet, overlapping } from '../keys/key-set.ts';
 import type { Kind } from '../kinds/kind.ts';
 import type { StoredRoot } from '../storage/format.ts';
 
-interface PartFences extends Interval {
-  /** The part's buckets. */
+/** The first and the last of some ids, of rows or of files. */
+export type IdRange = readonly [first: number, last: number];
+
+/** A child is a part, or a page of parts. */
+interface ChildFences extends Interval {
+  /** The child's buckets. */
   readonly from: number;
   readonly to: number;
   readonly hasValues: boolean;
@@ -19,7 +24,7 @@ export interface Bucket {
 
 /** Where the entries with some keys must lie, if there are any. Both lists are in ascending order. */
 export interface Reach {
-  readonly parts: readonly number[];
+  readonly children: readonly number[];
   readonly buckets: readonly number[];
 }
 
@@ -28,23 +33,28 @@ export class Fences {
   readonly #stored: StoredRoot;
   readonly #codec: Codec;
   readonly #cut: ReadonlySet<number>;
-  readonly #parts: PartFences[] = [];
+  readonly #children: ChildFences[] = [];
 
   constructor(stored: StoredRoot, entry: Kind['entry'], codec: Codec) {
     this.#stored = stored;
     this.#codec = codec;
     this.#cut = new Set(stored.cut);
     for (const count of stored.buckets) {
-      const from = this.#parts.at(-1)?.to ?? 0;
+      const from = this.#children.at(-1)?.to ?? 0;
       const buckets = Array.from({ length: count }, (_, offset) => from + offset);
       const filled = buckets.filter((bucket) => this.valuesIn(bucket) > 0);
-      // Ranges are sorted by their lower ends, so any bucket may hold the highest upper end.
-      const outer = entry === 'range' ? filled : [...filled.slice(0, 1), ...filled.slice(-1)];
+      // Ranges are sorted by their lower ends only, and the parts of a page may overlap, so any bucket may be an outer one.
+      const outer = entry === 'range' || stored.parts ? filled : [...filled.slice(0, 1), ...filled.slice(-1)];
       const bounds = outer.map((bucket) => this.of(bucket));
+      const low = bounds.reduce<Key | undefined>((a, b) => (a === undefined || b.low < a ? b.low : a), undefined);
       const high = bounds.reduce<Key | undefined>((a, b) => (a === undefined || b.high > a ? b.high : a), undefined);
       const hasNulls = buckets.some((bucket) => at(stored.nulls, bucket) > 0);
-      this.#parts.push({ from, to: from + count, low: bounds[0]?.low, high, hasValues: filled.length > 0, hasNulls });
+      this.#children.push({ from, to: from + count, low, high, hasValues: filled.length > 0, hasNulls });
     }
+  }
+
+  get nulls(): number {
+    return sum(this.#stored.nulls, (count) => count);
   }
 
   /** The number of a bucket's entries that are not NULL. */
@@ -68,19 +78,22 @@ export class Fences {
       .map((bucket) => ({ ...this.of(bucket), entries: this.valuesIn(bucket) }));
   }
 
-  reach(keys: KeySet): Reach {
-    const parts: number[] = [];
+  /** With `ids`, it leaves out the children that are known to have no id in that range. */
+  reach(keys: KeySet, ids?: IdRange): Reach {
+    const children: number[] = [];
     const buckets: number[] = [];
+    const { firstId, lastId } = this.#stored;
     const [lowest, highest] = [keys.intervals[0]?.low, keys.intervals.at(-1)?.high];
-    for (let index = 0; index < this.#parts.length; index++) {
-      const part = this.#parts[index] as PartFences;
-      const isNear = part.hasValues && !isBefore(part.high, lowest) && !isBefore(highest, part.low);
-      if (!(keys.nulls && part.hasNulls) && !(isNear && overlapping(keys, part).length > 0)) continue;
+    for (let index = 0; index < this.#children.length; index++) {
+      const child = this.#children[index] as ChildFences;
+      const isNear = child.hasValues && !isBefore(child.high, lowest) && !isBefore(highest, child.low);
+      if (!(keys.nulls && child.hasNulls) && !(isNear && overlapping(keys, child).length > 0)) continue;
+      if (ids && firstId && lastId && (at(lastId, index) < ids[0] || at(firstId, index) > ids[1])) continue;
       const before = buckets.length;
-      for (let bucket = part.from; bucket < part.to; bucket++) if (this.#mayHold(bucket, keys)) buckets.push(bucket);
-      if (buckets.length > before) parts.push(index);
+      for (let bucket = child.from; bucket < child.to; bucket++) if (this.#mayHold(bucket, keys)) buckets.push(bucket);
+      if (buckets.length > before) children.push(index);
     }
-    return { parts, buckets };
+    return { children, buckets };
   }
 
   #mayHold(bucket: number, keys: KeySet): boolean {

@@ -24,6 +24,8 @@ export interface Estimate {
 
 /** The share of a bucket of strings that a range is taken to select, where it does not cover the bucket. */
 const TEXT_RANGE_SHARE = 0.3;
+/** Under a root with pages, about this many entries are read beside those that are wanted. */
+const PAGED_OVERREAD = 8_192;
 
 /** Estimates from the counts in an index's buckets. */
 export class Histogram {
@@ -53,7 +55,7 @@ export class Histogram {
   estimate(keys: KeySet, buckets: readonly number[]): Estimate {
     const stored = this.#stored;
     const found = { entriesRead: 0, entries: 0, balls: 0, stretches: [] as [number, number][] };
-    let distinct = 0;
+    let [distinct, inBuckets] = [0, 0];
     for (const bucket of buckets) {
       const values = this.#fences.valuesIn(bucket);
       const nulls = keys.nulls ? at(stored.nulls, bucket) : 0;
@@ -68,7 +70,9 @@ export class Histogram {
       if (nulls > 0) found.stretches.push([start + values, nulls]);
       const entries = Math.min(1, share) * values + nulls;
       const perEntry = this.#entry === 'run' ? at(stored.weight, bucket) / at(stored.entries, bucket) : 1;
-      found.entriesRead += at(stored.entries, bucket);
+      // The pages of a root narrow a lookup down to far less than one of its buckets.
+      found.entriesRead += Math.min(at(stored.entries, bucket), stored.parts ? entries + PAGED_OVERREAD : Infinity);
+      inBuckets += at(stored.entries, bucket);
       found.entries += entries;
       found.balls += Math.max(Math.min(1, entries), (entries * perEntry * at(stored.scatter, bucket)) / 1000);
       distinct += at(stored.distinct, bucket);
@@ -78,7 +82,7 @@ export class Histogram {
     return {
       ...found,
       isCommon: this.#common.size > 0 && keys.intervals.some(isCommon),
-      entriesPerKey: found.entriesRead / Math.max(1, distinct),
+      entriesPerKey: inBuckets / Math.max(1, distinct),
     };
   }
 

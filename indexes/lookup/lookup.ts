@@ -10,9 +10,10 @@ import type { Probe } from '../kinds/kind.ts';
 import { allOf, anyOf, type Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
 import { gather } from './gather.ts';
+import { idRangeOf } from './id-range.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import type { OpenIndex, Rooted } from './open-indexes.ts';
-import { fromWhere, locate, openParts, partsOf, type Read, readIds, wayOf } from './read.ts';
+import { estimate, fromWhere, locate, openParts, partsOf, type Read, readIds, wayOf } from './read.ts';
 
 export async function lookupFor(
   probe: Probe,
@@ -23,7 +24,7 @@ export async function lookupFor(
 ): Promise<Lookup> {
   if ('keys' in probe) {
     return readLookup(
-      { index, keys: probe.keys, test: probe.test, members: locate(members, probe.keys) },
+      { index, keys: probe.keys, test: probe.test, members: estimate(members, probe.keys, context) },
       lake,
       context,
     );
@@ -40,20 +41,20 @@ async function readLookup(read: Read, lake: IndexedLake, context: LookupContext)
     partsOf(member).filter((part) => context.blobs.needsFetch(member.segment.home, part)),
   );
   const work = {
-    parts: sum(members, ({ reach }) => reach.parts.length),
+    parts: sum(members, ({ parts }) => parts.length),
     fetches: fetched.length,
     fetchedBytes: sum(fetched, ({ size }) => size),
-    entriesRead: sum(members, ({ estimate }) => estimate.entriesRead),
+    entriesRead: sum(members, (member) => member.estimate.entriesRead),
     evaluates: test !== undefined,
     entriesReturned: 0,
     way: wayOf(read, context),
   };
   const kept = test && !isBounded(read.keys) ? await passingShare(read, lookupCost(work), lake, context) : 1;
   const selections = lake.groups.map((): Selection | undefined => undefined);
-  for (const { group, root, estimate } of members) {
+  for (const { group, root, estimate: guessed } of members) {
     const stats = at(lake.groups, group);
     selections[group] = root.histogram.select(
-      estimate,
+      guessed,
       kept,
       stats,
       at(stats.rowStarts, stats.rowStarts.length - 1),
@@ -61,13 +62,20 @@ async function readLookup(read: Read, lake: IndexedLake, context: LookupContext)
     );
   }
   return {
-    cost: lookupCost({ ...work, entriesReturned: kept * sum(members, ({ estimate }) => estimate.entries) }),
+    cost: lookupCost({ ...work, entriesReturned: kept * sum(members, (member) => member.estimate.entries) }),
     selections,
     async run(bitmaps, within) {
       const coverage = lake.groups.map((): Covered => ({}));
-      for (const [member, ids] of (await readIds(read, context)).entries()) {
+      // What is ruled out already stays so, whatever this index says of it.
+      const wanted = members.flatMap((member) => {
+        const ids = idRangeOf(within[member.group] ?? {}, at(lake.groups, member.group), index.kind.entry);
+        if (ids === 'none') coverage[member.group] = { files: bitmaps.of() };
+        return ids === 'none' ? [] : [{ ...member, ids }];
+      });
+      const located = await locate(wanted, read.keys, context);
+      for (const [member, ids] of (await readIds({ ...read, members: located }, context)).entries()) {
         await giveWay();
-        const { group } = at(members, member);
+        const { group } = at(located, member);
         if (ids && index.kind.entry === 'row') coverage[group] = { rows: gather(ids, within[group]?.rows, bitmaps) };
         else if (ids) coverage[group] = { files: gather(ids, undefined, bitmaps) };
       }
@@ -82,8 +90,8 @@ const NEGLIGIBLE = 0.02;
 
 /** The histogram cannot tell what passes an arbitrary function, so a costly lookup first tries a few of its parts. */
 async function passingShare(read: Read, cost: number, lake: IndexedLake, context: LookupContext): Promise<number> {
-  const entries = sum(read.members, ({ estimate }) => estimate.entriesRead);
-  const oneKey = Math.min(1, sum(read.members, ({ estimate }) => estimate.entriesPerKey) / Math.max(1, entries));
+  const entries = sum(read.members, (member) => member.estimate.entriesRead);
+  const oneKey = Math.min(1, sum(read.members, (member) => member.estimate.entriesPerKey) / Math.max(1, entries));
   const fullScan = sum(lake.groups, ({ files, openCost, readCost }) => files * (openCost + readCost));
   const parts = read.members.flatMap(partsOf);
   if (context.exhaustive || cost < NEGLIGIBLE * fullScan || cost > fullScan || parts.length < PILOT_EVERY / 4)

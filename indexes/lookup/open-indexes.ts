@@ -2,7 +2,6 @@ import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
-import { giveWay } from '../../base/turns.ts';
 import type { Clause } from '../../sql/cnf.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
 import { onSubject, type Subject } from '../keys/conditions.ts';
@@ -10,11 +9,11 @@ import type { IndexKind } from '../kinds/index.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { Kind, Tuning } from '../kinds/kind.ts';
 import type { Segment } from '../storage/catalog.ts';
-import { rootSchema, type StoredIndex } from '../storage/format.ts';
+import type { StoredIndex } from '../storage/format.ts';
 import { holdsValues, typeAt } from './assignment.ts';
 import type { LookupContext } from './context.ts';
 import type { IndexedLake } from './indexed-lake.ts';
-import { type Root, rootFrom } from './root.ts';
+import { type Root, readRoot } from './root.ts';
 
 export interface Member {
   /** The position of the segment's group in the lake. */
@@ -111,18 +110,10 @@ export async function unlessDamaged<T>(context: LookupContext, work: () => Promi
 export type Rooted = Member & { readonly root: Root };
 
 /** The members whose roots can be read. */
-export async function rootsOf({ members, kind, keyCodec }: OpenIndex, context: LookupContext): Promise<Rooted[]> {
-  const load = async ({ segment, index }: Member): Promise<Root> => {
-    const stored = await context.blobs.readDocument(segment.home, index.root, 'root', rootSchema);
-    await giveWay();
-    if (stored.buckets.length !== index.parts.length)
-      throw new Refusal('damaged-index', `${index.root.name} belongs to other parts`);
-    return context.roots.set(cacheKey(index), rootFrom(stored, kind.entry, keyCodec), index.root.size);
-  };
-  const cacheKey = (index: StoredIndex): string => `${index.root.checksum} ${index.kind} ${keyCodec.type}`;
+export async function rootsOf({ members, keyCodec }: OpenIndex, context: LookupContext): Promise<Rooted[]> {
   const rooted = await Promise.all(
     members.map(async (member) => {
-      const root = context.roots.get(cacheKey(member.index)) ?? (await unlessDamaged(context, () => load(member)));
+      const root = await unlessDamaged(context, () => readRoot(member, keyCodec, context));
       return root ? [{ ...member, root }] : [];
     }),
   );

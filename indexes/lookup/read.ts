@@ -15,10 +15,11 @@ import type { Blob } from '../storage/format.ts';
 import type { Home } from '../storage/home.ts';
 import type { LookupContext } from './context.ts';
 import { readColumns } from './entries.ts';
-import type { Reach } from './fences.ts';
+import type { IdRange } from './fences.ts';
 import type { Estimate } from './histogram.ts';
 import { keyFilter } from './key-filter.ts';
 import { type OpenIndex, type Rooted, unlessDamaged } from './open-indexes.ts';
+import { findParts, guessParts } from './root.ts';
 
 /** One read of an index: the entries with these keys that pass the test. */
 export interface Read {
@@ -29,8 +30,10 @@ export interface Read {
 }
 
 interface ReadMember extends Rooted {
-  readonly reach: Reach;
   readonly estimate: Estimate;
+  readonly parts: readonly Blob[];
+  /** If present, entries with other ids are of no interest. */
+  readonly ids?: IdRange | undefined;
 }
 
 type Ids = (Uint32Array[] | undefined)[];
@@ -41,20 +44,38 @@ const MAX_HOT_PARTS = 48;
 /** More parts than this are worth DuckDB's threads. */
 const MAX_DIRECT_PARTS = 256;
 
-/** Where these keys lie in each member. */
-export function locate(members: readonly Rooted[], keys: KeySet): ReadMember[] {
+/** How many of each member's entries have these keys. The parts are only a guess, to weigh the cost by: see `locate`. */
+export function estimate(members: readonly Rooted[], keys: KeySet, context: LookupContext): ReadMember[] {
   return members.map((member) => {
-    const reach = member.root.fences.reach(keys);
-    return { ...member, reach, estimate: member.root.histogram.estimate(keys, reach.buckets) };
+    const { fences, histogram } = member.root;
+    const { children, buckets } = fences.reach(keys);
+    const guessed = histogram.estimate(keys, buckets);
+    const parts = guessParts(member, keys, children, guessed.entries / Math.max(1, histogram.entries), context);
+    return { ...member, estimate: guessed, parts };
   });
 }
 
-export function partsOf({ index, reach }: ReadMember): Blob[] {
-  return reach.parts.map((part) => at(index.parts, part));
+/** The members with all the parts that may hold these keys among their `ids`. One with a damaged page is left out. */
+export async function locate(
+  members: readonly ReadMember[],
+  keys: KeySet,
+  context: LookupContext,
+): Promise<ReadMember[]> {
+  const located = await Promise.all(
+    members.map(async (member) => {
+      const parts = await unlessDamaged(context, () => findParts(member, keys, member.ids, context));
+      return parts ? [{ ...member, parts }] : [];
+    }),
+  );
+  return located.flat();
+}
+
+export function partsOf({ parts }: ReadMember): readonly Blob[] {
+  return parts;
 }
 
 function suitsMemory({ index, keys, test, members }: Read): boolean {
-  const parts = sum(members, ({ reach }) => reach.parts.length);
+  const parts = sum(members, (member) => member.parts.length);
   return (
     !test &&
     !keys.nulls &&
@@ -78,7 +99,7 @@ export async function readIds(read: Read, context: LookupContext): Promise<Ids> 
   const direct = isByHashes(read) ? await readHashes(read, context) : undefined;
   if (direct) return direct;
   if (suitsMemory(read)) {
-    if (sum(read.members, ({ estimate }) => estimate.entries) >= WIDE_READ) await warmUp(read, context);
+    if (sum(read.members, (member) => member.estimate.entries) >= WIDE_READ) await warmUp(read, context);
     const slices = read.members.map((member) =>
       partsOf(member).map((part) => hotParts.rowsOf(part, read.keys, read.index.keyCodec)),
     );
@@ -88,7 +109,7 @@ export async function readIds(read: Read, context: LookupContext): Promise<Ids> 
 }
 
 function isByHashes({ index, keys, test, members }: Read): boolean {
-  const parts = sum(members, ({ reach }) => reach.parts.length);
+  const parts = sum(members, (member) => member.parts.length);
   const arePoints = keys.intervals.every(({ low, high }) => low !== undefined && low === high);
   return index.keyCodec === HASH_CODEC && !test && !keys.nulls && arePoints && parts <= MAX_DIRECT_PARTS;
 }
@@ -113,7 +134,7 @@ async function readWithDuckDB(read: Read, context: LookupContext): Promise<Ids> 
   const isRun = read.index.kind.entry === 'run';
   const parameters: Bound[] = [];
   const select = `SELECT CAST(file_index AS UINTEGER), CAST(${isRun ? 'unnest(range(r, r + w))' : 'r'} AS UINTEGER)`;
-  const sql = `${select} ${fromWhere(read, paths, parameters, context)}`;
+  const sql = `${select} ${fromWhere(read, paths, parameters, context)}${idFilter(read)}`;
   const [parts, ids] = await context.engine.borrow(
     (connection) =>
       readColumns(connection, sql, parameters, (count) => [new Uint32Array(count), new Uint32Array(count)]),
@@ -126,6 +147,14 @@ async function readWithDuckDB(read: Read, context: LookupContext): Promise<Ids> 
     found[at(memberOfPart, at(parts, from))]?.push(ids.subarray(from, to));
   }
   return found;
+}
+
+/** A filter that keeps at least the entries among the members' `ids`, so that DuckDB need not hand over the others. */
+function idFilter({ index, members }: Read): string {
+  const ranges = members.filter(({ parts }) => parts.length > 0).map(({ ids }) => ids);
+  if (index.kind.entry !== 'row' || !ranges.every((range) => range !== undefined)) return '';
+  const [first, last] = ranges.reduce((a, b) => [Math.min(a[0], b[0]), Math.max(a[1], b[1])]);
+  return ` AND r BETWEEN ${first} AND ${last}`;
 }
 
 async function warmUp(read: Read, context: LookupContext): Promise<void> {
@@ -149,7 +178,7 @@ async function warmUp(read: Read, context: LookupContext): Promise<void> {
 /** For each member, the checked local paths of some of its parts; nothing if one is damaged. */
 export function openParts<M extends Rooted>(
   members: readonly M[],
-  pick: (member: M) => Blob[],
+  pick: (member: M) => readonly Blob[],
   context: LookupContext,
 ): Promise<(string[] | undefined)[]> {
   return mapParts(members, pick, (home, part) => context.blobs.open(home, part), context);
@@ -160,7 +189,7 @@ const PARTS_AT_ONCE = 8;
 /** Checksums are computed on this thread, so parts are taken a few at a time, and other work gets a turn in between. */
 async function mapParts<M extends Rooted, T>(
   members: readonly M[],
-  pick: (member: M) => Blob[],
+  pick: (member: M) => readonly Blob[],
   work: (home: Home, part: Blob) => Promise<T>,
   context: LookupContext,
 ): Promise<(T[] | undefined)[]> {

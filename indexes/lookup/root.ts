@@ -1,16 +1,125 @@
-import type { Codec } from '../keys/codec.ts';
-import type { Kind } from '../kinds/kind.ts';
-import type { StoredRoot } from '../storage/format.ts';
-import { Fences } from './fences.ts';
+import { sum } from '../../base/collections.ts';
+import { at } from '../../base/errors.ts';
+import { Refusal } from '../../base/reasons.ts';
+import { giveWay } from '../../base/turns.ts';
+import { type Codec, codecFor } from '../keys/codec.ts';
+import type { KeySet } from '../keys/key-set.ts';
+import { KINDS } from '../kinds/index.ts';
+import type { Blobs } from '../storage/blobs.ts';
+import type { Segment } from '../storage/catalog.ts';
+import { type Blob, rootSchema, type StoredIndex } from '../storage/format.ts';
+import { Fences, type IdRange } from './fences.ts';
 import { Histogram } from './histogram.ts';
 
-/** What an index's root holds. Only the fences may rule anything out, and only the histogram guesses. */
+/** What a root, or one of its pages, holds. Only the fences may rule anything out, and only the histogram guesses. */
 export interface Root {
+  readonly codec: Codec;
   readonly fences: Fences;
   readonly histogram: Histogram;
+  /** Where the root has pages: the number of each page's first part, and last the number of all parts. */
+  readonly pageStarts: readonly number[] | undefined;
 }
 
-export function rootFrom(stored: StoredRoot, entry: Kind['entry'], codec: Codec): Root {
+/** One segment's index. */
+export interface SegmentIndex {
+  readonly segment: Segment;
+  readonly index: StoredIndex;
+}
+
+export interface RootedIndex extends SegmentIndex {
+  readonly root: Root;
+}
+
+/** Where roots and pages come from, and where they are kept. */
+export interface RootSource {
+  readonly blobs: Blobs;
+  readonly roots: { get(key: string): Root | undefined; set(key: string, root: Root, bytes: number): Root };
+}
+
+/** The codec of an index's keys. Its type had one when the index was built. */
+export function keyCodecOf({ kind, type, tuning }: Pick<StoredIndex, 'kind' | 'type' | 'tuning'>): Codec {
+  return KINDS[kind].keyCodec(codecFor(type) as Codec, tuning);
+}
+
+function cacheKey(blob: Blob, { kind }: StoredIndex, codec: Codec): string {
+  return `${blob.checksum} ${kind} ${codec.type}`;
+}
+
+/** Throws a `damaged-index` refusal unless it has `children` parts, or pages with `parts` parts between them. */
+async function read(
+  blob: Blob,
+  { segment, index }: SegmentIndex,
+  codec: Codec,
+  expected: { children: number; parts: number | undefined },
+  { blobs, roots }: RootSource,
+): Promise<Root> {
+  const key = cacheKey(blob, index, codec);
+  const known = roots.get(key);
+  if (known) return known;
+  const stored = await blobs.readDocument(segment.home, blob, 'root', rootSchema);
+  await giveWay();
+  const parts = stored.parts && sum(stored.parts, (count) => count);
+  if (stored.buckets.length !== expected.children || parts !== expected.parts)
+    throw new Refusal('damaged-index', `${blob.name} belongs to other parts`);
+  const { entry } = KINDS[index.kind];
   const fences = new Fences(stored, entry, codec);
-  return { fences, histogram: new Histogram(stored, entry, codec, fences) };
+  const pageStarts = stored.parts && [0];
+  for (const count of stored.parts ?? []) pageStarts?.push(at(pageStarts, pageStarts.length - 1) + count);
+  return roots.set(
+    key,
+    { codec, fences, histogram: new Histogram(stored, entry, codec, fences), pageStarts },
+    blob.size,
+  );
+}
+
+export function readRoot(member: SegmentIndex, codec: Codec, source: RootSource): Promise<Root> {
+  const { root, pages, parts } = member.index;
+  return read(root, member, codec, { children: (pages ?? parts).length, parts: pages && parts.length }, source);
+}
+
+/** The parts that may hold an entry with one of these keys, and with an id in this range. It is certain that no other does. */
+export async function findParts(
+  member: RootedIndex,
+  keys: KeySet,
+  ids: IdRange | undefined,
+  source: RootSource,
+): Promise<Blob[]> {
+  const { index, root } = member;
+  const { pageStarts: starts } = root;
+  const reached = root.fences.reach(keys, ids).children;
+  if (!starts) return reached.map((part) => at(index.parts, part));
+  const found = await Promise.allSettled(
+    reached.map(async (number) => {
+      const expected = { children: at(starts, number + 1) - at(starts, number), parts: undefined };
+      const page = await read(at(index.pages ?? [], number), member, root.codec, expected, source);
+      return page.fences.reach(keys, ids).children.map((part) => at(index.parts, at(starts, number) + part));
+    }),
+  );
+  return found.flatMap((page) => {
+    if (page.status === 'rejected') throw page.reason;
+    return page.value;
+  });
+}
+
+/**
+ * Parts that stand for the ones that `findParts` would give, for weighing a lookup's cost without reading a page.
+ * `reached` are the root's children that may hold the keys, and `share` is of all the entries.
+ */
+export function guessParts(
+  { index, root }: RootedIndex,
+  keys: KeySet,
+  reached: readonly number[],
+  share: number,
+  { roots }: RootSource,
+): Blob[] {
+  const { pageStarts: starts } = root;
+  if (!starts) return reached.map((part) => at(index.parts, part));
+  const perPage = Math.ceil((keys.intervals.length + share * index.parts.length) / reached.length);
+  return reached.flatMap((number) => {
+    const [from, to] = [at(starts, number), at(starts, number + 1)];
+    const page = roots.get(cacheKey(at(index.pages ?? [], number), index, root.codec));
+    return page
+      ? page.fences.reach(keys).children.map((part) => at(index.parts, from + part))
+      : index.parts.slice(from, Math.min(to, from + perPage));
+  });
 }

@@ -17,7 +17,7 @@ import { coveredPositions } from './indexed-lake.ts';
 import { lookupFor } from './lookup.ts';
 import { labelOf, type OpenIndex, type Rooted, rootsOf } from './open-indexes.ts';
 import type { Pruner, TopK } from './pruner.ts';
-import { fromWhere, locate, openParts, partsOf } from './read.ts';
+import { estimate, fromWhere, locate, openParts, partsOf } from './read.ts';
 
 interface TopKSearch {
   readonly lake: IndexedLake;
@@ -151,7 +151,7 @@ async function keyAtRank(
   });
   if (!last) return undefined;
   const keys = keySet([descending ? { low: last.low } : { high: last.high }], true);
-  const reached = locate(members, keys);
+  const reached = await locate(estimate(members, keys, context), keys, context);
   const paths = (await openParts(reached, partsOf, context)).flatMap((some) => some ?? []);
   if (paths.length === 0) return undefined;
   const sql = `SELECT v ${fromWhere({ index, keys, test: undefined }, paths, [], context)}`;

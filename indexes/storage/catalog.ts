@@ -23,6 +23,8 @@ export interface Segment extends Descriptor {
   readonly entry: FileEntry;
   /** A later release added to it. It serves queries, but is never rewritten or replaced. */
   readonly isExtended: boolean;
+  /** The format version of the descriptor. */
+  readonly version: number;
 }
 
 export interface Problem {
@@ -35,7 +37,7 @@ export interface IndexCatalog {
   readonly home: Home;
   /** Those that no other replaces, newest first. */
   readonly segments: readonly Segment[];
-  readonly definitions: readonly (Definition & Pick<Segment, 'entry' | 'isExtended'>)[];
+  readonly definitions: readonly (Definition & Pick<Segment, 'entry' | 'isExtended' | 'version'>)[];
   /** Descriptors that others replace, by id. They are not read. */
   readonly superseded: ReadonlyMap<string, FileEntry>;
   readonly problems: readonly Problem[];
@@ -196,7 +198,7 @@ export class Catalogs {
       if (result.state !== 'ok') return result;
       if (result.document.id !== id) return { state: 'damaged', detail: 'it has the name of another' };
       const isExtended = result.isExtended || namesUnknownSetting(result.document);
-      return { ...result, document: { ...result.document, home, entry, isExtended } };
+      return { ...result, document: { ...result.document, home, entry, isExtended, version: result.version } };
     } catch (error) {
       if (store.remote && isMissingObject(error)) return undefined;
       if (store.remote) throw error;

@@ -3,7 +3,7 @@ import { UNIQUE_NAME } from '../../lake/stores/sealed.ts';
 import { KIND_NAMES, TUNING_KEYS } from '../kinds/index.ts';
 
 /** docs/format.md describes these documents. A change that an older reader would misread needs a new version. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 /** Row ids must fit a 32-bit bitmap and Parquet's INT32. */
 export const MAX_SEGMENT_ROWS = 2 ** 31 - 1;
@@ -67,6 +67,8 @@ const storedIndex = indexedColumn.extend({
   /** The settings that the values depend on. With any, DuckDB's version is one of them. */
   settings: z.record(z.string(), z.string()),
   root: blob,
+  /** The second level of a large index's root. */
+  pages: arrayOf<Blob>(isBlob).optional(),
   parts: arrayOf<Blob>(isBlob),
 });
 
@@ -121,11 +123,16 @@ export const segmentSchema = z
       files.rows.reduce((total, rows) => total + rows, 0) <= MAX_SEGMENT_ROWS,
   );
 
-/** An index's fences and histogram, by bucket of consecutive entries. */
+/** An index's fences and histogram, by bucket of consecutive entries. A page has the same form. */
 export const rootSchema = z
   .object({
-    /** Buckets in each part. */
+    /** Buckets in each child: a part, or a page if there are pages. */
     buckets: counts,
+    /** Parts in each page, if there are pages. */
+    parts: counts.optional(),
+    /** The lowest and the highest id, of a row or a file, in each part. */
+    firstId: counts.optional(),
+    lastId: counts.optional(),
     /** Stored values, as text. A long one is cut, and `cut` lists the buckets whose `high` was. */
     low: strings,
     high: strings,
@@ -142,9 +149,12 @@ export const rootSchema = z
     /** For each sampled row, one byte: the cell of its value. Base64. */
     sample: z.string().optional(),
   })
-  .refine(({ buckets, low, high, entries, nulls, distinct, weight, scatter }) => {
+  .refine(({ buckets, parts, firstId, lastId, low, high, entries, nulls, distinct, weight, scatter }) => {
     const total = buckets.reduce((sum, some) => sum + some, 0);
-    return [low, high, entries, nulls, distinct, weight, scatter].every(({ length }) => length === total);
+    return (
+      [low, high, entries, nulls, distinct, weight, scatter].every(({ length }) => length === total) &&
+      [parts, firstId, lastId].every((some) => !some || some.length === buckets.length)
+    );
   });
 
 /** By target, the stored values all of whose rows were copied. */
@@ -153,10 +163,20 @@ export const copiedValuesSchema = z.array(z.object({ target: z.string(), values:
 export type IndexedColumn = z.infer<typeof indexedColumn>;
 export type Definition = z.infer<typeof definitionSchema>;
 export type StoredIndex = z.infer<typeof storedIndex>;
+/** What an index holds, without where it is stored. */
+export type IndexShape = Omit<StoredIndex, 'root' | 'pages' | 'parts'>;
 export type FileTable = z.infer<typeof fileTable>;
 export type Descriptor = z.infer<typeof segmentSchema>;
 export type StoredRoot = z.infer<typeof rootSchema>;
 
+export function shapeOfIndex({ root: _root, pages: _pages, parts: _parts, ...shape }: StoredIndex): IndexShape {
+  return shape;
+}
+
+export function blobsOfIndex({ root, pages = [], parts }: StoredIndex): Blob[] {
+  return [root, ...pages, ...parts];
+}
+
 export function blobsOf({ indexes, copies }: Descriptor): Blob[] {
-  return [...indexes.flatMap(({ root, parts }) => [root, ...parts]), ...Object.values(copies?.blobs ?? {})];
+  return [...indexes.flatMap(blobsOfIndex), ...Object.values(copies?.blobs ?? {})];
 }

@@ -29,7 +29,7 @@ export function seal(kind: string, version: number, document: unknown): Uint8Arr
 
 /** `isExtended` says that a later release added fields. Writing the document again would lose them. */
 export type Unsealed<T> =
-  | { readonly state: 'ok'; readonly document: T; readonly isExtended: boolean }
+  | { readonly state: 'ok'; readonly document: T; readonly version: number; readonly isExtended: boolean }
   | { readonly state: 'damaged' | 'too-new'; readonly detail: string };
 
 export function unseal<T>(kind: string, version: number, schema: ZodType<T>, bytes: Uint8Array): Unsealed<T> {
@@ -48,7 +48,8 @@ export function unseal<T>(kind: string, version: number, schema: ZodType<T>, byt
   }
   // Few documents are read, so compiling a parser for them would not pay.
   const result = schema.safeParse(stored, { jitless: true });
-  if (result.success) return { state: 'ok', document: result.data, isExtended: hasMore(stored, result.data) };
+  if (result.success)
+    return { state: 'ok', document: result.data, version: Number(header[2]), isExtended: hasMore(stored, result.data) };
   // The checksum shows that this is what its writer meant. Calling it damage would let `refresh` remove it.
   const place = result.error.issues[0]?.path.join('.') || 'its content';
   return { state: 'too-new', detail: `${place} is not valid for this version of lakeskip` };

@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import { dirname } from 'node:path';
 import { LakeskipError } from '../../base/errors.ts';
-import type { Job } from '../../indexes/build/job.ts';
-import { PART_ENTRIES, type Packing } from '../../indexes/build/pack.ts';
+import type { Job, Packing } from '../../indexes/build/job.ts';
+import { LIMITS } from '../../indexes/build/limits.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import { type Blob, FORMAT_VERSION, type StoredIndex } from '../../indexes/storage/format.ts';
 import { blobPath } from '../../indexes/storage/home.ts';
@@ -13,6 +13,7 @@ import type { SparkApplication } from '../application.ts';
 import { sparkPath, sparkPattern } from '../dialect.ts';
 import { rootOf } from './root.ts';
 
+const PART_ENTRIES = LIMITS.partEntries;
 const ORDER = 'v ASC NULLS LAST, r ASC';
 const CHECKSUM_LENGTH = checksum('').length;
 const PARQUET = {

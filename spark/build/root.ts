@@ -1,9 +1,13 @@
 import { scatter } from '../../estimators/bins.ts';
 import { CELLS } from '../../estimators/joint.ts';
-import { bucketSize, MAX_FENCE_LENGTH, PART_ENTRIES, type Packing, sampleStep } from '../../indexes/build/pack.ts';
+import type { Packing } from '../../indexes/build/job.ts';
+import { LIMITS } from '../../indexes/build/limits.ts';
+import { bucketSize, MAX_FENCE_LENGTH, sampleStep } from '../../indexes/build/summary.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import type { StoredRoot } from '../../indexes/storage/format.ts';
 import type { SparkApplication } from '../application.ts';
+
+const PART_ENTRIES = LIMITS.partEntries;
 
 /** Sums up a view of `count` entries, whose column `n` is their place in sorted order. */
 export async function rootOf(

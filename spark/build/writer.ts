@@ -1,6 +1,7 @@
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import type { Batch, Job, SegmentWriter, WrittenSegment } from '../../indexes/build/job.ts';
+import { mergeWithDuckDB } from '../../indexes/build/merge-slice.ts';
 import { numberedScan, rowStartsOf } from '../../indexes/build/scan.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import { SparkApplication } from '../application.ts';
@@ -33,8 +34,12 @@ export function onEngine<Work extends { engine?: SparkOptions | undefined; signa
   const { engine: options, signal } = work;
   if (!options) return run(work);
   return SparkApplication.during(options, signal, (spark) => {
-    const write: SegmentWriter = (batch, job, onStep) => writeWithSpark(spark, batch, job, onStep);
-    return run({ ...work, writer: Object.assign(write, { concurrency: options.workers ?? DEFAULT_WORKERS }) });
+    const write = (batch: Batch, job: Job, onStep: (share: number) => void): Promise<WrittenSegment> =>
+      writeWithSpark(spark, batch, job, onStep);
+    return run({
+      ...work,
+      writer: Object.assign(write, { merge: mergeWithDuckDB, concurrency: options.workers ?? DEFAULT_WORKERS }),
+    });
   });
 }
 

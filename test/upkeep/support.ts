@@ -9,6 +9,9 @@ import { contentOf, createInstance, scratchDir, watchOpens } from '../support/la
 /** One index, and a copy of the rows tagged 'rare'. */
 export const WITH_COPY = { columns: ['id', 'tag'], materialize: 0.1 };
 
+/** Gives a lake of a few thousand rows the shape of a huge one: many segments, merged in many slices, under pages. */
+export const SMALL_RUNS = { segmentRows: 400, sliceEntries: 500, partEntries: 64, rootBuckets: 16, pageParts: 4 };
+
 let shared;
 
 /** The instance that a test file's lakes share, since starting one takes longer than most tests. */

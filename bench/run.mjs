@@ -6,8 +6,8 @@ import os from 'node:os';
 import { version } from '@duckdb/node-api';
 import { heading, number, options, seconds, table, timed } from './harness.mjs';
 
-/** `build` makes the indexes that later sections reuse. Those not named follow in alphabetical order. */
-const FIRST = ['build', 'workload'];
+/** `build` and `large-build` make the indexes that later sections reuse. Those not named follow in alphabetical order. */
+const FIRST = ['build', 'workload', 'large-build', 'large'];
 
 const folder = new URL('sections/', import.meta.url);
 const found = fs.readdirSync(folder).flatMap((file) => /^(.+)\.mjs$/.exec(file)?.[1] ?? []);

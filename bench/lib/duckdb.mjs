@@ -9,9 +9,12 @@ export async function connectPlain(settings) {
   return (await createInstance(settings)).connect();
 }
 
-/** A wrapped instance. The coverage cache is off unless asked for, so that it is not mistaken for an index. */
-export async function createWrapped(wrapOptions = {}) {
-  const { wrap } = await import('../../dist/index.js');
+/**
+ * A wrapped instance. The coverage cache is off unless asked for, so that it is not mistaken for an index. `library` is
+ * the URL of another build of lakeskip.
+ */
+export async function createWrapped({ library = '../../dist/index.js', ...wrapOptions } = {}) {
+  const { wrap } = await import(library);
   return wrap(await createInstance(), { cache: false, ...wrapOptions });
 }
 

@@ -21,11 +21,12 @@ export function slow(run, runs = 3) {
  *
  * A contender is `(round) => answer`, or `{ run, runs, warm }`. Round 0 is an untimed warm-up, and `rounds` timed
  * ones follow; a contender with fewer `runs` has them spread evenly. All answers of one round must be equal.
+ * `--contenders` goes by the first word of a name.
  */
 export async function race(contenders, { rounds = 15 } = {}) {
   const last = Math.min(rounds, options.runs ?? rounds);
   const entries = Object.entries(contenders)
-    .filter(([name, contender]) => contender && wantsContender(name))
+    .filter(([name, contender]) => contender && wantsContender(name.split(' ')[0]))
     .map(([name, contender]) => ({
       name,
       runs: last,

@@ -1,21 +1,16 @@
 // The body of sections/s3.mjs, which starts it with MinIO and httpfs at hand.
-import fs from 'node:fs';
-import path from 'node:path';
 import { version } from '@duckdb/node-api';
 import { wrap } from '../../dist/index.js';
-import { adminClient, LOAD_HTTPFS, secretSql, startMinio, startProxy } from '../../test/s3/servers.cjs';
 import {
   answer,
   atLeast,
   atMost,
-  createInstance,
   heading,
   median,
   ms,
   number,
   race,
   scaled,
-  scratchDir,
   seconds,
   slow,
   table,
@@ -23,32 +18,13 @@ import {
   timed,
 } from '../harness.mjs';
 import { lineitemLake, workloadSql } from './lineitem.mjs';
+import { instanceAt, serveLake } from './minio.mjs';
 
 const DELAY_MS = 20;
-const UPLOADS = 8;
 
 const local = await lineitemLake({ files: scaled(2000) });
-const glob = 's3://bench/lineitem/*.parquet';
-const lake = { ...local, from: `'${glob}'` };
-const minio = await startMinio(scratchDir());
-const proxy = await startProxy(minio.port);
-
-console.error('uploading');
-const admin = adminClient(minio.port);
-await admin.createBucket({ Bucket: 'bench' });
-const waiting = Array.from({ length: local.files }, (_, file) => local.file(file));
-const upload = async () => {
-  for (let file = waiting.pop(); file; file = waiting.pop())
-    await admin.putObject({ Bucket: 'bench', Key: `lineitem/${path.basename(file)}`, Body: fs.readFileSync(file) });
-};
-await Promise.all(Array.from({ length: UPLOADS }, upload));
-admin.destroy();
-
-async function instanceAt(port) {
-  const instance = await createInstance({ allow_unsigned_extensions: 'true' });
-  await (await instance.connect()).run(LOAD_HTTPFS + secretSql(port));
-  return instance;
-}
+const { lake, minio, proxy } = await serveLake(local, 'lineitem');
+const { glob } = lake;
 
 console.error('indexing');
 const builder = wrap(await instanceAt(minio.port));

@@ -1,19 +1,3 @@
-import { execFileSync, fork } from 'node:child_process';
-import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
+import { runWithS3 } from '../lib/with-s3.mjs';
 
-const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
-
-// httpfs needs another DuckDB than the project's, and a process can load only one, so the measuring is done in a new one.
-let listed;
-try {
-  listed = execFileSync('bash', [inProject('test/s3/with-s3.sh'), 'env', '-0'], { encoding: 'utf8' });
-} catch {
-  console.log('## S3\n\nNot measured: MinIO or httpfs could not be installed.\n');
-  process.exit();
-}
-const env = Object.fromEntries(listed.split('\0').map((entry) => entry.split(/=(.*)/s)));
-const execArgv = ['--import', inProject('test/cli/other-duckdb.mjs')];
-const child = fork(inProject('bench/lib/s3.mjs'), process.argv.slice(2), { env, execArgv });
-child.on('message', (message) => process.send?.(message));
-process.exitCode = (await once(child, 'close'))[0] ?? 1;
+await runWithS3('S3', 's3.mjs');

@@ -21,7 +21,7 @@ import {
   wantsQuery,
   warm,
 } from '../harness.mjs';
-import { LANCE_VERSION, openLance } from '../lib/lance.mjs';
+import { LANCE_VERSION, openLance, withoutLance } from '../lib/lance.mjs';
 import {
   compactedLake,
   filterOf,
@@ -56,10 +56,6 @@ const connections = {
   immutable: await connectWrapped({ freshness: 'immutable' }),
 };
 await connections['metadata-cache'].run('SET parquet_metadata_cache = true');
-
-function withoutLance(error) {
-  console.log(`Lance is left out: ${error.message.split('\n')[0]}\n`);
-}
 
 async function measure(name) {
   const rounds = ROUNDS[name] ?? DEFAULT_ROUNDS;

@@ -1,15 +1,15 @@
 // Lance with btree indexes, on its own copy of the lake. It is installed into the cache, not into the project.
 import { execFileSync } from 'node:child_process';
 import { createRequire } from 'node:module';
+import os from 'node:os';
 import path from 'node:path';
-import { PassThrough } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import { DuckDBDecimalValue, DuckDBTimestampValue } from '@duckdb/node-api';
 import { pathList } from '../../dist/base/quote.js';
 import { connectPlain } from './duckdb.mjs';
 import { INDEXED as EVENT_INDEXES } from './events.mjs';
 import { cached, warm } from './lakes.mjs';
 import { INDEXED } from './lineitem.mjs';
+import { timed } from './measure.mjs';
 import { seconds } from './tables.mjs';
 
 /** The last version that runs on Node 20. */
@@ -23,38 +23,47 @@ async function loadLance() {
     const flags = ['--prefix', draft, '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
     execFileSync('npm', ['install', ...flags, ...packages], { stdio: ['ignore', 2, 2] });
   });
-  const require = createRequire(path.join(dir, 'package.json'));
-  return { lancedb: require('@lancedb/lancedb'), arrow: require('apache-arrow') };
+  // With its default of 100 MB, Lance spills the sort for a btree to disk in very many pieces.
+  process.env.LANCE_MEM_POOL_SIZE ??= String(Math.round(os.totalmem() / 4));
+  return createRequire(path.join(dir, 'package.json'))('@lancedb/lancedb');
 }
 
-/** Writes one fragment for each `filesPerFragment` files, and then a btree for each `{ column }` of `indexed`. */
-async function copyLake({ lancedb, arrow }, lake, { name, select, filesPerFragment, indexed }, dir) {
-  const { writeIpc } = await import('../../dist/adapters/arrow/ipc.js');
+/** Writes one fragment for each `filesPerFragment` files. */
+async function copyLake(lancedb, lake, { name, select, filesPerFragment }, dir) {
+  const { toArrowTable } = await import('../../dist/adapters/arrow/batches.js');
   const [connection, db] = [await connectPlain(), await lancedb.connect(dir)];
   const read = async (first) => {
+    if (first >= lake.files) return undefined;
     const files = Array.from({ length: filesPerFragment }, (_, file) => lake.file(first + file));
-    const pipe = new PassThrough();
-    const bytes = buffer(pipe);
-    await writeIpc(await connection.run(`SELECT ${select} FROM read_parquet(${pathList(files)})`), pipe);
-    pipe.end();
-    return arrow.tableFromIPC(await bytes);
+    return toArrowTable(await connection.run(`SELECT ${select} FROM read_parquet(${pathList(files)})`));
   };
-  const began = performance.now();
-  const progress = (what) => console.error(`${what} after ${seconds(performance.now() - began)}`);
-  const table = await db.createTable(name, await read(0));
-  for (let first = filesPerFragment; first < lake.files; first += filesPerFragment) await table.add(await read(first));
-  progress('copied');
-  for (const { column } of indexed) {
-    await table.createIndex(column, { config: lancedb.Index.btree() });
-    progress(`indexed ${column}`);
-  }
+  let table;
+  const write = async (rows) => {
+    if (table) await table.add(rows);
+    else table = await db.createTable(name, rows);
+  };
+  // Lance writes on its own threads while the next fragment is read.
+  let rows = await read(0);
+  for (let next = filesPerFragment; rows; next += filesPerFragment)
+    [, rows] = await Promise.all([write(rows), read(next)]);
 }
 
-/** Makes the copy unless it is cached. Each call of `open` gives a table with empty caches. */
+/**
+ * Makes the copy, and a btree for each `{ column }` of `shape.indexed`, unless they are cached. Each step is kept if a
+ * later one fails. Each call of `open` gives a table with empty caches.
+ */
 async function lanceCopy(lake, shape) {
-  const modules = await loadLance();
-  const dir = await cached(`${path.basename(lake.dir)}-lance`, (draft) => copyLake(modules, lake, shape, draft));
-  return { dir, open: async () => (await modules.lancedb.connect(dir)).openTable(shape.name) };
+  const lancedb = await loadLance();
+  const step = async (what, work) => console.error(`${what} took ${seconds((await timed(work)).ms)}`);
+  const copy = (draft) => step('copying', () => copyLake(lancedb, lake, shape, draft));
+  const dir = await cached(`${path.basename(lake.dir)}-lance`, copy);
+  const open = async () => (await lancedb.connect(dir)).openTable(shape.name);
+  const table = await open();
+  const present = (await table.listIndices()).flatMap(({ columns }) => columns);
+  for (const { column } of shape.indexed.filter(({ column }) => !present.includes(column)))
+    await step(`the btree on ${column}`, () => table.createIndex(column, { config: lancedb.Index.btree() }));
+  table.close();
+  return { dir, open };
 }
 
 /** For `catch`: the other contenders can be measured without Lance. */

@@ -78,5 +78,6 @@ targets([
     `the indexes' size, in that of ${RELEASED_COMMIT}`,
     current?.status.indexBytes / released?.status.indexBytes,
     1,
+    (ratio) => `${ratio.toFixed(4)}×`,
   ),
 ]);

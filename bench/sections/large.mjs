@@ -25,15 +25,12 @@ const GAINS = { needle: 60, user: 10 };
 
 const lakes = await largeLakes();
 const cases = {};
-const lance = {};
 for (const [size, lake] of Object.entries(lakes)) {
   await ensureIndexes(lake, INDEXED);
   cases[size] = await casesOn(lake, ROUNDS);
 }
-if (wantsContender('lance')) {
-  const filters = Object.values(cases.whole).flatMap((some) => some.map(({ filter }) => filter));
-  lance.whole = await openLanceEvents(lakes.whole, filters).catch(withoutLance);
-}
+const filters = Object.values(cases.whole).flatMap((some) => some.map(({ filter }) => filter));
+const lanceAnswer = wantsContender('lance') && (await openLanceEvents(lakes.whole, filters).catch(withoutLance));
 
 /** The contenders for one query on one lake. A name's first word is the one that `--contenders` knows. */
 async function contendersOn(size, name) {
@@ -45,7 +42,7 @@ async function contendersOn(size, name) {
   const contenders = {
     plain: slow(await onPlain(({ sql }) => sql)),
     lakeskip: await lakeskipOn(some),
-    lance: lance[size] && checked(some, ({ filter }) => lance[size](filter)),
+    lance: size === 'whole' && lanceAnswer && checked(some, ({ filter }) => lanceAnswer(filter)),
   };
   for (const [form, sqlOf] of Object.entries(IDEAL_FORMS)) contenders[`ideal ${form}`] = await onPlain(sqlOf);
   return Object.entries(contenders).map(([contender, run]) => [`${contender} ${size}`, run]);

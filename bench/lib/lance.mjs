@@ -23,7 +23,7 @@ async function loadLance() {
     const flags = ['--prefix', draft, '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
     execFileSync('npm', ['install', ...flags, ...packages], { stdio: ['ignore', 2, 2] });
   });
-  // With its default of 100 MB, Lance spills the sort for a btree to disk in very many pieces.
+  // The sort for a btree spills to disk whatever does not fit in this many bytes.
   process.env.LANCE_MEM_POOL_SIZE ??= String(Math.round(os.totalmem() / 4));
   return createRequire(path.join(dir, 'package.json'))('@lancedb/lancedb');
 }

@@ -99,12 +99,15 @@ export async function lakeskipOn(cases, wrapOptions) {
     run: checked(cases, ({ sql }) => answer(connection, sql)),
     phase(name) {
       // A query that skipped nothing has made no lookup, which must not pass for a quick one.
-      const declined = reports.find(({ rewrittenSql }) => rewrittenSql === undefined);
-      if (declined)
-        throw new Error(`nothing was skipped: ${JSON.stringify(declined.reason ?? declined.scans[0]?.reason)}`);
-      return median(reports.slice(1).map(({ timings }) => timings[name]));
+      const timeOf = ({ rewrittenSql, timings }) => (name === 'lookup' && !rewrittenSql ? Infinity : timings[name]);
+      return median(reports.slice(1).map(timeOf));
     },
   };
+}
+
+/** One lookup's time in that of another. It misses every target if either was not made. */
+export function growth(time, baseTime) {
+  return baseTime === Infinity ? Infinity : time / baseTime;
 }
 
 /** The peak memory of a new process that runs all these cases with default options. Their answers are checked. */

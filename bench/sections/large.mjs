@@ -16,7 +16,7 @@ import {
   wantsContender,
   wantsQuery,
 } from '../harness.mjs';
-import { casesOn, checked, INDEXED, lakeskipOn, largeLakes, queryMemory } from '../lib/events.mjs';
+import { casesOn, checked, growth, INDEXED, lakeskipOn, largeLakes, queryMemory } from '../lib/events.mjs';
 import { IDEAL_FORMS } from '../lib/ideal.mjs';
 import { LANCE_VERSION, openLanceEvents, withoutLance } from '../lib/lance.mjs';
 
@@ -108,7 +108,11 @@ targets([
   ...results.flatMap(({ name, tenth, whole }) => [
     atLeast(`\`large-${name}\` against plain DuckDB`, whole.plain / whole.lakeskip, GAINS[name]),
     atMost(`\`large-${name}\` in the ideal's time`, whole.lakeskip / whole.ideal, 1.3),
-    atMost(`\`large-${name}\`: the lookup, in its time on a tenth of the rows`, whole.lookup / tenth.lookup, 1.5),
+    atMost(
+      `\`large-${name}\`: the lookup, in its time on a tenth of the rows`,
+      growth(whole.lookup, tenth.lookup),
+      1.5,
+    ),
   ]),
   atMost(`peak memory of a process that looks up ${number(2 * (ROUNDS + 1))} keys`, peakBytes, 300e6, megabytes),
 ]);

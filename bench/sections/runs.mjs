@@ -17,7 +17,7 @@ import {
   timed,
   wantsQuery,
 } from '../harness.mjs';
-import { casesOn, eventsLake, INDEXED, lakeskipOn, QUERIES, queryMemory } from '../lib/events.mjs';
+import { casesOn, eventsLake, growth, INDEXED, lakeskipOn, QUERIES, queryMemory } from '../lib/events.mjs';
 
 const ROUNDS = 31;
 const REFRESHES = scaled(100);
@@ -73,7 +73,7 @@ async function compare(lake, base, other) {
     ...names.map((name) =>
       atMost(
         `lookup of \`${name}\`: ${other.label}, against ${base.label}`,
-        figures[1][name].lookup / figures[0][name].lookup,
+        growth(figures[1][name].lookup, figures[0][name].lookup),
         2,
       ),
     ),

@@ -29,7 +29,7 @@ export function firstWhere(length: number, holds: (index: number) => boolean): n
 }
 
 /** The first place from `from` on with at least this value, or the length. It is the quicker, the nearer that place is. */
-export function firstAtLeast(ascending: Uint32Array, value: number, from = 0): number {
+export function firstAtLeast(ascending: Uint32Array | Float64Array, value: number, from = 0): number {
   let [low, high] = [from, from];
   for (let step = 1; high < ascending.length && (ascending[high] as number) < value; step *= 2) {
     low = high + 1;

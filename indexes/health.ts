@@ -127,7 +127,12 @@ export async function statusOf(
     ),
   ];
   const job = opened &&
-    definition && { ...opened, definition, columns: await resolveColumns(definition, opened, warnings) };
+    definition && {
+      ...opened,
+      definition,
+      limits: services.limits,
+      columns: await resolveColumns(definition, opened, warnings),
+    };
   const sound = segments.filter((segment) => !damage.has(segment.id) && job && isComplete(segment, job));
   const lake = opened && (await lakeOf(sound, { ...opened, engine: services.engine, signal: undefined }));
   const garbage = await findGarbage(catalog, services);

@@ -1,4 +1,4 @@
-import { groupBy } from '../../base/collections.ts';
+import { groupBy, sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { checksum } from '../../lake/stores/sealed.ts';
 import { columnsOf } from '../../sql/data-type.ts';
@@ -7,6 +7,7 @@ import { toSql } from '../../sql/print.ts';
 import { codecFor } from '../keys/codec.ts';
 import { KINDS } from '../kinds/index.ts';
 import { typeAt } from '../lookup/assignment.ts';
+import type { IndexShape } from '../storage/format.ts';
 import type { IndexSpec, InspectedFile, Job } from './job.ts';
 import type { Limits } from './limits.ts';
 import { basicSettingsOf, settingsOf } from './targets.ts';
@@ -21,6 +22,7 @@ const LIST_WEIGHT = 8;
 /** Rows in a text file are not known before it is read, and are guessed high. */
 const TEXT_BYTES_PER_ROW = 40;
 const COMPRESSION_RATIO = 6;
+const OUTGROWN = 2;
 
 /** Changes when the lake's type for an indexed field does, or the set of indexes. */
 export function lakeTypesOf(
@@ -44,6 +46,7 @@ export function hasLakeTypes(lakeTypes: string, job: Pick<Job, 'columns' | 'lake
 export function specsFor(
   { columns: described }: InspectedFile['schema'],
   job: Pick<Job, 'columns' | 'lake' | 'settings'>,
+  lakeRows = 0,
 ): IndexSpec[] {
   const columns = columnsOf(described);
   return job.columns.flatMap(({ column, kind, tuning, target }): IndexSpec[] => {
@@ -65,7 +68,7 @@ export function specsFor(
         ...{
           column,
           kind,
-          tuning,
+          tuning: KINDS[kind].scale?.(tuning, lakeRows) ?? tuning,
           codec,
           isField,
           target: target.id,
@@ -97,6 +100,24 @@ export function rowLimit(
   );
 }
 
+function bytesOf({ file }: InspectedFile): number {
+  return file.size * (/\.(gz|zst)$/i.test(file.path) ? COMPRESSION_RATIO : 1);
+}
+
+function rowsOf(file: InspectedFile): number {
+  return file.rows ?? bytesOf(file) / TEXT_BYTES_PER_ROW;
+}
+
+export function indexedRows({ lake }: Pick<Job, 'lake'>): number {
+  return sum(lake.groups, ({ segment, rows }) => (segment ? rows : 0));
+}
+
+/** Whether the lake has far more rows than an index was tuned for. The margin keeps a lake at the border from being rebuilt. */
+export function isOutgrown({ kind, tuning }: IndexShape, job: Pick<Job, 'lake' | 'limits'>): boolean {
+  const wanted = KINDS[kind].scale?.(tuning, Math.max(job.limits.lakeRows, indexedRows(job)) / OUTGROWN) ?? {};
+  return Object.entries(wanted).some(([key, number]) => number > (tuning[key] ?? 0));
+}
+
 /** Splits files into batches of about equal size, keeping their order. */
 export function planBatches(
   files: readonly InspectedFile[],
@@ -119,14 +140,13 @@ export function planBatches(
     keys.set(schema, key);
     return key;
   };
+  const lakeRows = Math.max(job.limits.lakeRows, indexedRows(job) + sum(files, rowsOf));
   return [...groupBy(files, keyOf).values()].flatMap((group) => {
-    const specs = specsFor(at(group, 0).schema, job);
+    const specs = specsFor(at(group, 0).schema, job, lakeRows);
     const limit = rowLimit(specs, job.limits);
-    const load = ({ rows, file }: InspectedFile): number => {
-      const bytes = file.size * (/\.(gz|zst)$/i.test(file.path) ? COMPRESSION_RATIO : 1);
-      return Math.max((rows ?? bytes / TEXT_BYTES_PER_ROW) / limit, bytes / MAX_BYTES, 1 / MAX_FILES);
-    };
-    const total = group.reduce((sum, file) => sum + load(file), 0);
+    const load = (file: InspectedFile): number =>
+      Math.max(rowsOf(file) / limit, bytesOf(file) / MAX_BYTES, 1 / MAX_FILES);
+    const total = sum(group, load);
     const size = total / Math.ceil(total);
     let before = 0;
     const batchOf = (file: InspectedFile): number => {

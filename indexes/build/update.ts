@@ -20,7 +20,7 @@ import {
 import { blobPath } from '../storage/home.ts';
 import { copyEngineOf, isCopyCurrent, isIndexCurrent } from '../storage/validity.ts';
 import { adoptFiles } from './adopt.ts';
-import { hasLakeTypes, lakeTypesOf } from './batches.ts';
+import { hasLakeTypes, indexedRows, isOutgrown, lakeTypesOf } from './batches.ts';
 import type { Job } from './job.ts';
 import { materialize } from './materialize.ts';
 import { mergeSegments } from './merge.ts';
@@ -46,7 +46,8 @@ export async function updateSegments(
   damaged: ReadonlySet<string>,
   onBuilt: (segment: Descriptor) => void,
 ): Promise<void> {
-  let job = start;
+  // Segments that are built again leave the lake for a while, but their rows still count for the width of hashes.
+  let job = { ...start, limits: { ...start.limits, lakeRows: Math.max(start.limits.lakeRows, indexedRows(start)) } };
   let own: Segment[] = [];
   const reload = async (): Promise<void> => {
     const catalog = await job.catalogs.read(job.home, true);
@@ -112,14 +113,17 @@ function groupsOf({ groups }: IndexedLake): SegmentGroup[] {
   return groups.filter((group): group is SegmentGroup => group.segment?.isExtended === false);
 }
 
-/** Whether the segment was built for all the columns, and for the types, settings and version of DuckDB, that are wanted now. */
-export function isComplete(segment: Segment, job: Pick<Job, 'definition' | 'columns' | 'lake' | 'settings'>): boolean {
+/** Whether the segment was built for all the columns, and for the types, settings, size of lake and version of DuckDB, that are wanted now. */
+export function isComplete(
+  segment: Segment,
+  job: Pick<Job, 'definition' | 'columns' | 'lake' | 'settings' | 'limits'>,
+): boolean {
   const { columns } = segment.definition;
   const hasAll = job.definition.columns.every((wanted) => columns.some((column) => sameColumn(column, wanted)));
   const isSuperset = columns.length > job.definition.columns.length;
   const areCurrent = segment.indexes
     .filter((index) => job.definition.columns.some((wanted) => sameColumn(index, wanted)))
-    .every((index) => isIndexCurrent(index, segment, job.settings));
+    .every((index) => isIndexCurrent(index, segment, job.settings) && !isOutgrown(index, job));
   // A copy serves only where the stored schemas are the lake's, so if both are in doubt a new copy alone would not help.
   const canBeCopied = isCopyCurrent(segment, job.settings) || schemasCompare(segment, job.settings);
   return hasAll && areCurrent && canBeCopied && (isSuperset || hasLakeTypes(segment.lakeTypes, job));

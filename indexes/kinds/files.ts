@@ -23,6 +23,7 @@ export const files: Kind = {
     );
     return { hashed: Number(distinct > 1_000 && distinct > pairs / 2 && length > 2 * HASH_BYTES) };
   },
+  scale: (tuning, lakeRows) => keyedLike(tuning).scale?.(tuning, lakeRows) ?? tuning,
   keyCodec: (codec, tuning) => keyedLike(tuning).keyCodec(codec, tuning),
   stage: (stored, tuning) => keyedLike(tuning).stage(stored, tuning),
   // Hashes seldom repeat in neighbouring files, so finding runs would cost a sort and save nothing.

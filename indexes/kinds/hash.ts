@@ -1,4 +1,4 @@
-import { HASH_CODEC, hashKeys, hashSql } from '../keys/hashing.ts';
+import { HASH_CODEC, hashBits, hashKeys, hashSql, widthFor } from '../keys/hashing.ts';
 import type { Kind } from './kind.ts';
 import { rows } from './rows.ts';
 
@@ -11,10 +11,12 @@ export const hash: Kind = {
   serves: ['equality'],
   refuses: ({ hashable }) => (hashable ? undefined : 'equal values of this type can be spelled differently'),
   keyCodec: () => HASH_CODEC,
-  stage: hashSql,
+  tuningKeys: ['bits'],
+  scale: (tuning, lakeRows) => ({ ...tuning, ...widthFor(lakeRows) }),
+  stage: (stored, tuning) => hashSql(stored, hashBits(tuning)),
   entries: rows.entries,
-  probe(condition, codec) {
-    const keys = hashKeys(condition.keys, codec);
+  probe(condition, codec, tuning) {
+    const keys = hashKeys(condition.keys, codec, hashBits(tuning));
     return keys && { keys };
   },
   spark: { stagesHashes: () => true, entries: rows.entries },

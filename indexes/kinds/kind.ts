@@ -86,11 +86,13 @@ export interface Kind {
   estimateBytes?(facts: SizeFacts): Promise<number> | number;
   /** How Spark builds it, or the reason why Spark cannot. */
   readonly spark: SparkRecipe | { readonly refusal: string };
-  /** Every key that `tune` may return. A stored index with a key that no kind lists is not opened. */
+  /** Every key that `tune` or `scale` may return. A stored index with a key that no kind lists is not opened. */
   readonly tuningKeys?: readonly string[];
   /** Why this kind cannot index a type, if it cannot. */
   refuses(codec: Codec): string | undefined;
   tune?(codec: Codec, profile: Profile): Promise<Tuning>;
+  /** The tuning of a segment in a lake of this many rows, if that matters. No number may fall as the lake grows. */
+  scale?(tuning: Tuning, lakeRows: number): Tuning;
   /** The codec of `v`. */
   keyCodec(codec: Codec, tuning: Tuning): Codec;
   /** What is kept of each stored value while a segment's files are read. */

@@ -8,7 +8,7 @@ import type { Expr } from '../../sql/ast.ts';
 import { raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
 import { VALUE } from '../keys/conditions.ts';
-import { HASH_CODEC } from '../keys/hashing.ts';
+import { HASH_CODEC, hashBits } from '../keys/hashing.ts';
 import type { KeySet } from '../keys/key-set.ts';
 import { idsOfHashes } from '../parquet/hash-part.ts';
 import type { Blob } from '../storage/format.ts';
@@ -115,12 +115,12 @@ function isByHashes({ index, keys, test, members }: Read): boolean {
 }
 
 /** Nothing if a part can only be read by DuckDB. */
-async function readHashes({ keys, members }: Read, context: LookupContext): Promise<Ids | undefined> {
+async function readHashes({ index, keys, members }: Read, context: LookupContext): Promise<Ids | undefined> {
   const hashes = keys.intervals.map(({ low }) => Number(low));
   const found = await mapParts(
     members,
     partsOf,
-    (home, part) => context.blobs.peek(home, part, (bytes) => idsOfHashes(bytes, hashes)),
+    (home, part) => context.blobs.peek(home, part, (bytes) => idsOfHashes(bytes, hashes, hashBits(index.tuning))),
     context,
   );
   return found.some((parts) => parts?.includes(undefined)) ? undefined : (found as Ids);

@@ -1,8 +1,14 @@
 import { Cursor } from './thrift.ts';
 
 let reused = new Uint32Array();
+let reusedWide = new Float64Array();
 
-/** A column in Parquet's DELTA_BINARY_PACKED encoding, without its NULLs. Values must lie in [0, 2^32). */
+/** Six bytes hold this many bits, wherever in a byte they start. */
+const WIDE_BITS = 41;
+
+type Unpack<Values> = (cursor: Cursor, width: number, least: number, into: Values, from: number, to: number) => void;
+
+/** A column in Parquet's DELTA_BINARY_PACKED encoding, without its NULLs. Values must not be negative. */
 export class Deltas {
   readonly count: number;
   readonly first: number;
@@ -22,26 +28,43 @@ export class Deltas {
     this.#start = cursor.offset;
   }
 
-  /** The first `wanted` values, or fewer once one is above `highest`. They hold only until the next call. */
+  /** The first `wanted` values, or fewer once one is above `highest`. They must be below 2^32, and hold until the next call. */
   decode(wanted: number, highest = Infinity): Uint32Array {
     if (reused.length < this.count) reused = new Uint32Array(this.count);
-    const values = reused.subarray(0, Math.min(wanted, this.count));
+    return reused.subarray(0, this.#fill(reused.subarray(0, Math.min(wanted, this.count)), highest, unpack));
+  }
+
+  /** As `decode`, but slower, and for ascending values below 2^41. */
+  decodeWide(wanted: number, highest = Infinity): Float64Array {
+    if (reusedWide.length < this.count) reusedWide = new Float64Array(this.count);
+    return reusedWide.subarray(
+      0,
+      this.#fill(reusedWide.subarray(0, Math.min(wanted, this.count)), highest, unpackWide),
+    );
+  }
+
+  /** Returns how many values it has set. */
+  #fill<Values extends Uint32Array | Float64Array>(
+    values: Values,
+    highest: number,
+    unpackSome: Unpack<Values>,
+  ): number {
     const cursor = new Cursor(this.#bytes, this.#start);
     values[0] = this.first;
     let done = Math.min(1, values.length);
     while (done < values.length && (values[done - 1] as number) <= highest) {
-      const least = cursor.signed() | 0;
+      const least = cursor.signed();
       const widths = this.#bytes.subarray(cursor.offset, cursor.offset + this.#miniblocks);
       cursor.offset += this.#miniblocks;
       for (let miniblock = 0; miniblock < widths.length && done < values.length; miniblock++) {
         const width = widths[miniblock] as number;
         const end = Math.min(values.length, done + this.#miniblockSize);
-        unpack(cursor, width, least, values, done, end);
+        unpackSome(cursor, width, least, values, done, end);
         cursor.offset += (width * this.#miniblockSize) / 8;
         done = end;
       }
     }
-    return values.subarray(0, done);
+    return done;
   }
 }
 
@@ -54,6 +77,7 @@ function unpack(
   from: number,
   to: number,
 ): void {
+  const step = least | 0;
   const mask = width >= 32 ? -1 : ~(-1 << width);
   let value = (into[from - 1] as number) | 0;
   for (let index = from, bit = 0; index < to; index++, bit += width) {
@@ -61,7 +85,25 @@ function unpack(
     const shift = bit & 7;
     let delta = view.getInt32(byte, true) >>> shift;
     if (shift + width > 32) delta |= view.getUint8(byte + 4) << (32 - shift);
-    value = (value + least + (delta & mask)) | 0;
+    value = (value + step + (delta & mask)) | 0;
+    into[index] = value;
+  }
+}
+
+function unpackWide(
+  { view, offset }: Cursor,
+  width: number,
+  least: number,
+  into: Float64Array,
+  from: number,
+  to: number,
+): void {
+  const modulus = 2 ** Math.min(width, WIDE_BITS);
+  let value = into[from - 1] as number;
+  for (let index = from, bit = 0; index < to; index++, bit += width) {
+    const byte = offset + (bit >>> 3);
+    const word = view.getUint32(byte, true) + view.getUint16(byte + 4, true) * 2 ** 32;
+    value += least + (Math.floor(word / (1 << (bit & 7))) % modulus);
     into[index] = value;
   }
 }

@@ -13,7 +13,7 @@ const CHUNK = { metadata: 3, codec: 4, firstPage: 9, uncompressed: 0 };
 const PAGE = { dataPage: 5, values: 1, encoding: 2, deltaBinaryPacked: 5 };
 
 /** The ids of the entries with these ascending hashes, runs spelled out; nothing if the part is written another way. */
-export function idsOfHashes(bytes: Uint8Array, hashes: readonly number[]): Uint32Array | undefined {
+export function idsOfHashes(bytes: Uint8Array, hashes: readonly number[], bits = 32): Uint32Array | undefined {
   const groups = rowGroupsOf(bytes);
   if (!groups) return undefined;
   const found: number[] = [];
@@ -22,7 +22,7 @@ export function idsOfHashes(bytes: Uint8Array, hashes: readonly number[]): Uint3
     const wanted = hashes.filter((hash) => hash >= keys.first && (!next?.count || hash <= next.first));
     if (wanted.length === 0) continue;
     // NULL keys come last, so a key's place among the values is also its entry's place.
-    const sorted = keys.decode(keys.count, wanted.at(-1));
+    const sorted = bits > 32 ? keys.decodeWide(keys.count, wanted.at(-1)) : keys.decode(keys.count, wanted.at(-1));
     const spans = wanted
       .map((hash) => [firstAtLeast(sorted, hash), firstAtLeast(sorted, hash + 1)] as const)
       .filter(([from, to]) => from < to);

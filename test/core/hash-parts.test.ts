@@ -11,14 +11,16 @@ const part = fc.record({
   // Around the sizes of a miniblock, a block and a row group.
   entries: fc.constantFrom(1, 2, 33, 256, 257, 258, 2049, 2050, 8192, 8193, 20_000, 32_768),
   distinct: fc.constantFrom(1, 3, 500, 2 ** 32),
+  bits: fc.constantFrom(32, 36, 40),
   ids: fc.constantFrom(1, 1000, 2 ** 31 - 8),
   nullEvery: fc.constantFrom(0, 2, 100),
   hasRuns: fc.boolean(),
   salt: fc.nat(),
 });
 
-async function write(connection, path, { entries, distinct, ids, nullEvery, hasRuns, salt }, options) {
-  const hash = `(4294967295 - hash(i, ${salt}) % ${distinct} * (4294967295 // ${Math.max(1, distinct - 1)}))::BIGINT`;
+async function write(connection, path, { entries, distinct, ids, nullEvery, hasRuns, salt, bits = 32 }, options) {
+  const top = 2 ** bits - 1;
+  const hash = `(${top} - hash(i, ${salt}) % ${distinct} * (${top} // ${Math.max(1, distinct - 1)}))::BIGINT`;
   await connection.run(`CREATE OR REPLACE TABLE part AS
     SELECT ${nullEvery ? `if(i % ${nullEvery} = 1, NULL, ${hash})` : hash} AS v, (hash(${salt}, i) % ${ids})::INTEGER AS r,
       ${hasRuns ? '(1 + i % 3)::INTEGER' : 1} AS w FROM range(${entries}) t(i) ORDER BY v NULLS LAST, r`);
@@ -36,16 +38,18 @@ test('parts of hashes give the ids that DuckDB finds in them', async () => {
       const bytes = await write(connection, path, shape, parquetOptions(HASH_CODEC));
       const edges = 'rowid % 8192 IN (0, 1, 256, 257, 2048, 2049, 8191) OR rowid % 3001 = 7';
       const present = await numbers(`SELECT v FROM part WHERE v IS NOT NULL AND (${edges})`);
-      const all = [...new Set([0, 2 ** 32 - 1, ...present.flatMap((hash) => [hash, (hash + 1) % 2 ** 32])])];
+      const all = [
+        ...new Set([0, 2 ** shape.bits - 1, ...present.flatMap((hash) => [hash, (hash + 1) % 2 ** shape.bits])]),
+      ];
       for (const hashes of [all.sort((a, b) => a - b), present.slice(-1)]) {
-        const found = idsOfHashes(bytes, hashes);
+        const found = idsOfHashes(bytes, hashes, shape.bits);
         if (!found) return expect(shape.nullEvery).toBeGreaterThan(0);
         const expected = await numbers(`SELECT unnest(range(r, r + w)) FROM part WHERE v IN (${hashes}) ORDER BY 1`);
         expect(found.sort().join()).toBe(expected.join());
       }
       read++;
     }),
-    { seed: 7, numRuns: 60 },
+    { seed: 7, numRuns: 75 },
   );
   expect(read).toBeGreaterThan(50);
 });

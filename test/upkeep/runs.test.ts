@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { scratchDir } from '../support/lake.ts';
 import { pair } from '../support/skipping.ts';
@@ -64,6 +65,43 @@ describe.each(CASES)('a run of a %s index on %s', (kind, column, filters) => {
     await lake.put(30, ROWS);
     expect(await lake.db.indexes.refresh(lake.glob)).toMatchObject({ segments: 1, rows: 10 * ROWS, staleFiles: 0 });
     for (const filter of filters) await lake.expectTight(filter);
+  });
+});
+
+describe.each(['hash', 'files'])('a %s index of a huge lake', (kind) => {
+  const widths = ({ stored }) =>
+    stored('.lsk-segment').map(
+      (path) => JSON.parse(fs.readFileSync(path, 'utf8').split('\n')[1]).indexes[0].tuning.bits,
+    );
+
+  test.each([
+    [2 ** 30, 36],
+    [10 ** 10, 40],
+  ])('with %i rows has hashes of %i bits', async (lakeRows, bits) => {
+    const lake = await lakeOfRuns([{ column: 'token', kind }], { segmentRows: 1200, lakeRows });
+    expect(widths(lake)).toEqual([bits]);
+    const [[highest]] = (
+      await lake.plain.runAndReadAll(`SELECT max(v) FROM read_parquet('${lake.dir}/**/*.lsk-part')`)
+    ).getRows();
+    expect(Math.ceil(Math.log2(Number(highest)))).toBe(bits);
+    for (const id of [0, 77, 1234, 2399]) await lake.expectTight(`token = md5('${id}')`);
+    const all = Array.from({ length: 600 }, (_, id) => `'${createHash('md5').update(String(id)).digest('hex')}'`);
+    expect((await lake.check(`FROM '${lake.glob}' WHERE token IN (${all})`)).opened).toHaveLength(3);
+  });
+
+  test('keeps narrow hashes until the lake is far too large for them, and is then built again', async () => {
+    const lake = await lakeOfRuns([{ column: 'token', kind }], {});
+    const refreshAs = async (lakeRows) => {
+      const { indexes } = (await pair({ limits: { lakeRows } })).db;
+      await indexes.refresh(lake.glob);
+      await indexes.vacuum(lake.glob);
+      return widths(lake).toSorted();
+    };
+    await lake.put(12);
+    expect(await refreshAs(2 ** 29 + 1)).toEqual([36, undefined]);
+    await lake.expectTight("token IN (md5('5'), md5('2500'))");
+    expect(await refreshAs(2 ** 31)).toEqual([36]);
+    await lake.expectTight("token IN (md5('5'), md5('2500'))");
   });
 });
 

@@ -4,6 +4,7 @@ import type { Cte, Expr, FunctionRef, NamedRef, Parts, Query, TableRef } from '.
 import { type Catalog, type CatalogEntry, resolveName } from './catalog.ts';
 import { type BoundStatement, type Document, type InlinedView, mentions, type Site } from './document.ts';
 import { clausesOf, forEachPart, literal } from './expr.ts';
+import { generatedCalls } from './generated.ts';
 import { LIMITS } from './limits.ts';
 import { spanOfName, spansOfCall, splitView } from './locate.ts';
 import type { Parsed, Parser } from './parser.ts';
@@ -193,6 +194,11 @@ class Binder {
     }
     const namesakes = this.#catalog.named(foldName(name));
     const entry = resolveName(this.#catalog, ref.names);
+    // Where the name is in doubt, it may mean any of its namesakes.
+    for (const table of (entry && place.views.length === 0 ? [entry] : namesakes).filter(
+      ({ kind }) => kind === 'table',
+    ))
+      for (const called of generatedCalls(table)) this.calls.add(called);
     const isAmbiguous = namesakes.length > 0 && !meansSameInView(ref, entry, namesakes, place.views);
     if (isAmbiguous || place.outerCtes.has(foldName(name)))
       this.#refuseInlining(place, `${name} may mean another table`);

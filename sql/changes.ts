@@ -12,20 +12,17 @@ export interface Changes {
   readonly transaction?: 'begins' | 'ends' | 'unknown';
 }
 
-export const ANY_CHANGE: Changes = {
-  catalog: true,
-  functions: true,
-  settings: true,
-  views: true,
-  attaches: true,
-  transaction: 'unknown',
-};
+const ANY_CREATION: Changes = { catalog: true, functions: true, settings: true, views: true, attaches: true };
+export const ANY_CHANGE: Changes = { ...ANY_CREATION, transaction: 'unknown' };
 
 const TOUCH_ONLY_ROWS =
   'select from with values table insert update delete merge truncate describe summarize show'.split(' ');
-const CHANGE_SETTINGS = ['set', 'reset', 'use', 'pragma', 'call', 'import'];
+const CHANGE_SETTINGS = ['set', 'reset', 'use', 'pragma', 'call'];
 /** A dropped schema takes its macros with it, and an attached or copied database brings its own. */
-const CHANGE_FUNCTIONS = ['macro', 'function', 'load', 'attach', 'detach', 'import', 'cascade', 'database'];
+const CHANGE_FUNCTIONS = ['macro', 'function', 'load', 'attach', 'detach', 'cascade', 'database'];
+/** The pragmas and procedures that are known to switch something, or only to read. Any other may create things. */
+const CREATES_NOTHING =
+  /^((enable|disable|verify|show|duckdb|pragma)_\w+|(force_)?checkpoint|(table|storage|metadata)_info|database_(list|size)|show|version|platform)$/;
 /** Enough to pass some opening brackets. */
 const LEADING_TOKENS = 8;
 
@@ -53,14 +50,24 @@ function changesOfOne(sql: string): Changes {
   if (touchesOnlyRows(tokens)) return {};
   if (isWord(first, 'begin', 'start')) return { transaction: 'begins' };
   if (isWord(first, 'commit', 'end', 'rollback', 'abort')) return { transaction: start === 0 ? 'ends' : 'unknown' };
+  const callsUnknown = isWord(first, 'pragma', 'call') && !isKnownCall(tokens);
+  // DuckDB replaces some pragmas by a script, as it does IMPORT: `PRAGMA import_database('dir')` runs `dir/schema.sql`.
+  if (isWord(first, 'import') || (callsUnknown && isWord(first, 'pragma'))) return ANY_CHANGE;
+  // An extension's procedure may create anything, but cannot begin or end the caller's transaction.
+  if (callsUnknown) return ANY_CREATION;
   const has = (...words: string[]): boolean => tokens.some((token) => isWord(token, ...words));
   return {
     catalog: true,
     functions: has(...CHANGE_FUNCTIONS),
     settings: isWord(first, ...CHANGE_SETTINGS),
-    views: has('view', 'import'),
+    views: has('view', 'database'),
     attaches: has('attach'),
   };
+}
+
+/** `PRAGMA threads = 2` is another way to write SET. */
+function isKnownCall([, name, next]: readonly Token[]): boolean {
+  return isSymbol(next, '=') || (CREATES_NOTHING.test(name?.value ?? '') && !isSymbol(next, '.'));
 }
 
 function touchesOnlyRows(tokens: readonly Token[]): boolean {

@@ -49,6 +49,7 @@ export interface BoundStatement {
   readonly sites: readonly Site[];
   /** The tables and views that the analysis relies on. */
   readonly entries: ReadonlySet<CatalogEntry>;
+  /** The functions that the text calls, or its views, or the generated columns of its tables. */
   readonly calls: ReadonlySet<string>;
   readonly cteNames: ReadonlySet<string>;
   /** Some name is none of a CTE, a table, a view whose text was read, or a file. */

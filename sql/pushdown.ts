@@ -32,6 +32,7 @@ import {
   UNKNOWN_RELATION,
   withoutOuterFields,
 } from './relation.ts';
+import { isRepeatableTable } from './repeatable.ts';
 import { GAP, member, outputsOf, renamed, resolveColumn, type Scope, UNKNOWN, UNKNOWN_SCOPE } from './scope.ts';
 import type { SubqueryFacts, Use } from './use.ts';
 
@@ -184,6 +185,8 @@ class Analyser implements Analysis {
       case 'scan':
         return this.#use({ site: binding.site }, this.#environment.scanColumns.get(binding.site));
       case 'table': {
+        // A column that changes with each mention can give neither keys for a join nor a filter for its other side.
+        if (!isRepeatableTable(binding.entry, this.#environment.functions)) return this.#use({}, undefined);
         const { database, schema, name } = binding.entry;
         return this.#use(
           { table: [database, schema, name].map(quoteName).join('.') },

@@ -1,13 +1,12 @@
 import type { Expr, Query, TableRef } from './ast.ts';
-import type { Functions } from './catalog.ts';
+import type { CatalogEntry, Functions } from './catalog.ts';
 import type { BoundStatement } from './document.ts';
 import { clausesOf, contains } from './expr.ts';
+import { CLOCK_WORD, generatedCalls } from './generated.ts';
 import { formatOfFunction } from './reader.ts';
 
 /** Aggregates and series whose result does not depend on the order of their input. */
 const STEADY = /^(min|max|count|count_star|bool_and|bool_or|unnest|range|generate_series)$/;
-/** The parser gives these as columns, and only the binder makes them functions. */
-const CLOCK_WORD = /^(current_\w+|localtime|localtimestamp)$/i;
 /** Nodes that are not understood, but that compute a value from one row. */
 const ROW_WISE = /^(cast|constant|call|lambda\w*|operator|case)$/i;
 
@@ -17,12 +16,22 @@ const ROW_WISE = /^(cast|constant|call|lambda\w*|operator|case)$/i;
  * group or a set operation picks one of several values that compare equal, such as `a` and `A` under `nocase`.
  */
 export function isRepeatable({ documents, calls, hasUnknownTables }: BoundStatement, functions: Functions): boolean {
-  const isSteady = (name: string): boolean =>
-    STEADY.test(name) || formatOfFunction(name)
-      ? functions.classOf(name) !== 'macro'
-      : // With one argument, `age` reads the clock.
-        functions.classOf(name) === 'pure' && name !== 'age';
-  return !hasUnknownTables && [...calls].every(isSteady) && documents.every(({ parsed }) => isPlain(parsed.query));
+  return (
+    !hasUnknownTables &&
+    [...calls].every((name) => isSteady(name, functions)) &&
+    documents.every(({ parsed }) => isPlain(parsed.query))
+  );
+}
+
+/** Whether a table gives the same rows each time that it is read in one transaction. */
+export function isRepeatableTable(table: CatalogEntry, functions: Functions): boolean {
+  return generatedCalls(table).every((name) => isSteady(name, functions));
+}
+
+function isSteady(name: string, functions: Functions): boolean {
+  if (STEADY.test(name) || formatOfFunction(name)) return functions.classOf(name) !== 'macro';
+  // With one argument, `age` reads the clock.
+  return functions.classOf(name) === 'pure' && name !== 'age';
 }
 
 function isPlain(query: Query): boolean {
@@ -39,6 +48,7 @@ function isPlain(query: Query): boolean {
 function isPlainTable(ref: TableRef): boolean {
   if (ref.sampled) return false;
   switch (ref.kind) {
+    // What a table's generated columns call is among the statement's calls.
     case 'named':
     case 'empty':
       return true;

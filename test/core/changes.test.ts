@@ -17,7 +17,11 @@ test.each([
   ['CREATE TEMP VIEW v AS FROM t', ['catalog', 'views']],
   ["EXPLAIN ANALYZE SET TimeZone = 'UTC'", ['catalog', 'settings']],
   ["SELECT 1; ATTACH 'x.db'", ['catalog', 'functions', 'attaches']],
-  ['COPY FROM DATABASE a TO b', ['catalog', 'functions']],
+  ['COPY FROM DATABASE a TO b', ['catalog', 'functions', 'views']],
+  ['PRAGMA threads = 2', ['catalog', 'settings']],
+  ['CALL enable_logging()', ['catalog', 'settings']],
+  ['CALL dbgen(sf = 0)', ['catalog', 'functions', 'settings', 'views', 'attaches']],
+  ["PRAGMA copy_database('a', 'b')", ['catalog', 'functions', 'settings', 'views', 'attaches', 'unknown']],
 ])('%j changes %j', (sql, expected) => {
   expect(named(sql)).toEqual(expected);
 });

@@ -18,7 +18,7 @@ import type { Settings } from '../duckdb/engine.ts';
 import { PLAIN_PARSING } from '../duckdb/settings.ts';
 import { splitStatements } from '../sql/statements.ts';
 import { hasWideSpace, isSymbol, tokenize } from '../sql/tokens.ts';
-import { LakePendingResult } from './pending.ts';
+import { StartedResult } from './pending.ts';
 import { interceptPrepared } from './prepared.ts';
 import { isSummary, Runner } from './runner.ts';
 import type { Runtime } from './runtime.ts';
@@ -109,16 +109,24 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
   }
 
   override createAppender(...table: Parameters<DuckDBConnection['createAppender']>): Promise<DuckDBAppender> {
-    const { appenders } = this.#runner.session;
+    const { session, runtime } = this.#runner;
     const token = Symbol();
+    const forget = (): void => {
+      session.appenders.delete(token);
+      runtime.deferred.appenders.delete(token);
+    };
+    runtime.deferred.appenders.add(token);
     return this.#runner.enqueue(async () => {
-      const appender = await this.#inner.createAppender(...table);
+      const appender = await this.#inner.createAppender(...table).catch((error: unknown) => {
+        forget();
+        throw error;
+      });
       const close = appender.closeSync.bind(appender);
-      appenders.add(token);
+      session.appenders.add(token);
       return Object.assign(appender, {
         closeSync(): void {
           close();
-          appenders.delete(token);
+          forget();
         },
       });
     });
@@ -164,7 +172,7 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
   ): Promise<DuckDBPendingResult> {
     return this.#execute(sql, values, types, 'open', async (text, ...bound) => {
       const pending = await this.#inner[method](text, ...bound);
-      return sql.endsWith(text) ? pending : new LakePendingResult({ pending, isRewritten: true });
+      return new StartedResult(pending, !sql.endsWith(text), this.#runner.runtime.deferred);
     });
   }
 

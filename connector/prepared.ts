@@ -2,7 +2,7 @@ import * as duckdb from '@duckdb/node-api';
 import { foldName } from '../base/quote.ts';
 import type { Bound, Settings } from '../duckdb/engine.ts';
 import { ANY_CHANGE, type Changes, changesOf } from '../sql/changes.ts';
-import { LakePendingResult } from './pending.ts';
+import { DeferredResult, StartedResult } from './pending.ts';
 import type { Runner } from './runner.ts';
 import { copyOfValue } from './values.ts';
 
@@ -89,31 +89,30 @@ export function interceptPrepared(
     };
     const parameters = new Map(isComplete ? present.map((parameter, index) => [names[index] ?? '', parameter]) : []);
     if (isDestroyed()) return async () => finish(await original[method](), false);
-    return () =>
-      runner.enqueue((signal) =>
-        runner.execute(
-          { sql, parameters, preparedUnder, changes, mode: method === 'run' ? 'run' : 'open', send },
-          signal,
-        ),
+    const execute = (signal: AbortSignal): Promise<T> =>
+      runner.execute(
+        { sql, parameters, preparedUnder, changes, mode: method === 'run' ? 'run' : 'open', send },
+        signal,
       );
+    return () => (method === 'run' || method === 'stream' ? runner.enqueue(execute) : runner.enqueueStart(execute));
   };
 
   const start = (method: 'start' | 'startStream'): duckdb.DuckDBPendingResult => {
-    deferred.startAll();
-    const asWritten = (): duckdb.DuckDBPendingResult => {
-      session.note(changes, false);
+    const isAnotherStarting = deferred.startAll() !== undefined;
+    const asWritten = (): StartedResult => {
       session.streaming = true;
-      return original[method]();
+      return runner.watch(new StartedResult(original[method](), false, deferred), changes);
     };
-    const plan = capture(method, (result, isRewritten) => ({
-      pending: result as duckdb.DuckDBPendingResult,
-      isRewritten,
-    }));
-    // Started now, it would become part of the transaction that lakeskip holds for a join, and share that one's fate.
-    if (session.isIsolated) return new LakePendingResult({ plan, asWritten }).queue();
-    // A write that was put off could land after the end of its transaction.
-    if (!runner.concerns(sql) || original.statementType !== duckdb.StatementType.SELECT) return asWritten();
-    return deferred.add(new LakePendingResult({ plan, asWritten }));
+    const plan = capture(
+      method,
+      (result, isRewritten) => new StartedResult(result as duckdb.DuckDBPendingResult, isRewritten, deferred),
+    );
+    // Started now, it would overtake a statement that was started before it. Or it would become part of the transaction
+    // that lakeskip holds for a join, and share that one's fate.
+    if (isAnotherStarting || session.isIsolated) return new DeferredResult({ plan, asWritten }).queue();
+    // A write that was put off could land after the end of its transaction, and a read could see later appended rows.
+    const mayWait = original.statementType === duckdb.StatementType.SELECT && deferred.appenders.size === 0;
+    return mayWait && runner.concerns(sql) ? deferred.add(new DeferredResult({ plan, asWritten })) : asWritten();
   };
 
   return Object.assign(prepared, Object.fromEntries(binders), {

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import pLimit from 'p-limit';
 import { LakeskipError } from '../base/errors.ts';
 import { reason } from '../base/reasons.ts';
 import type { QueryReport } from '../base/report.ts';
@@ -11,6 +12,7 @@ import type { Request } from '../query/request.ts';
 import { type Changes, changesOf } from '../sql/changes.ts';
 import { MAY_SCAN } from '../sql/reader.ts';
 import type { Translation } from '../views/translator.ts';
+import { StartedResult } from './pending.ts';
 import { buildReport, publishReport } from './reports.ts';
 import type { Runtime } from './runtime.ts';
 import type { Session } from './session.ts';
@@ -37,8 +39,9 @@ export function isSummary(result: object): boolean {
 export class Runner {
   readonly runtime: Runtime;
   readonly session: Session;
-  #last: Promise<unknown> = Promise.resolve();
-  #current: AbortController | undefined;
+  readonly #inTurn = pLimit(1);
+  /** The calls that an interrupt reaches: the one whose turn it is, and those that the driver would have started. */
+  readonly #active = new Set<AbortController>();
   /** Lets go of the fetched index files that the latest statement reads. A stream needs them until the next statement. */
   #releaseFiles: (() => void) | undefined;
 
@@ -49,34 +52,69 @@ export class Runner {
 
   /** Runs work once all earlier calls have ended. Its signal fires on `interrupt`. */
   enqueue<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    this.runtime.deferred.startAll();
-    const result = this.#last.then(async () => {
-      const controller = new AbortController();
-      setMaxListeners(0, controller.signal);
-      this.#current = controller;
-      const done = this.runtime.cache?.learner.busy();
+    return this.#enqueue(work, new AbortController());
+  }
+
+  /** As `enqueue`, for a statement that the driver would have started at once. No later call may overtake it. */
+  enqueueStart<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const controller = new AbortController();
+    this.#active.add(controller);
+    const starting = this.#enqueue(async (signal) => {
+      const started = await work(signal);
+      // DuckDB forgets an interrupt that came while it was still preparing the statement.
+      if (signal.aborted) this.session.interrupt();
+      return started;
+    }, controller);
+    return this.runtime.deferred.holdBackCalls(starting);
+  }
+
+  #enqueue<T>(work: (signal: AbortSignal) => Promise<T>, controller: AbortController): Promise<T> {
+    const { deferred, cache, engine, shared } = this.runtime;
+    const earlier = deferred.startAll();
+    setMaxListeners(0, controller.signal);
+    return this.#inTurn(async () => {
+      this.#active.add(controller);
+      const done = cache?.learner.busy();
       try {
-        return await this.runtime.engine.pool.during(() => work(controller.signal));
+        if (earlier) await earlier;
+        shared.noteRunning();
+        return await engine.pool.during(() => work(controller.signal));
       } finally {
         done?.();
-        this.#current = undefined;
+        this.#active.delete(controller);
       }
     });
-    this.#last = result.catch(() => undefined);
-    return result;
   }
 
   /** The user has closed the connection, so a statement that is being planned has nowhere to run. */
   abandon(): void {
     this.#releaseFiles?.();
-    this.#current?.abort(new LakeskipError('bad-input', 'the connection is closed'));
+    this.session.endRunning();
+    for (const call of this.#active) call.abort(new LakeskipError('bad-input', 'the connection is closed'));
   }
 
   interrupt(): void {
     // A pending result must have started for the interrupt to reach it.
     this.runtime.deferred.startAll();
-    this.#current?.abort(interruption());
+    for (const call of this.#active) call.abort(interruption());
     this.session.interrupt();
+  }
+
+  /** Notes what a statement changes, both now that it has started and when it ends. */
+  watch(result: StartedResult, changes: Changes): StartedResult {
+    const noteEnd = this.session.noteStart(changes);
+    result.onEnd = (hasSucceeded) => {
+      noteEnd(hasSucceeded);
+      return this.#checkSandbox(changes);
+    };
+    return result;
+  }
+
+  /** Work in the background must not go on reading what the user has just forbidden. */
+  async #checkSandbox({ settings }: Changes): Promise<void> {
+    const { pool, sandbox } = this.runtime.engine;
+    // No failure of this check is the statement's. The next plan checks again, and skips nothing if it cannot.
+    if (settings) await pool.during(() => sandbox.check()).catch(() => undefined);
   }
 
   /** The settings under which DuckDB is about to parse this text, if they may matter later. Empty if not known. */
@@ -120,7 +158,8 @@ export class Runner {
       this.#releaseFiles = made.rewritten ? runtime.blobs.keepFor(made.rewritten) : undefined;
       return made;
     });
-    // `explain` may be called while the stream is open, when nothing can be asked.
+    // `explain` may be called while the stream is open, when nothing can be asked. If the catalog cannot be read now,
+    // for whatever reason, only that `explain` goes without it.
     if (mode === 'open' && !session.peek() && !session.mayBeInTransaction)
       await session.snapshot().catch(() => undefined);
     const planned = performance.now();
@@ -130,9 +169,9 @@ export class Runner {
       [result, plan] = await this.#send(plain, plan, send, request);
     } finally {
       if (mode === 'run') this.#releaseFiles?.();
-      session.note(changes, result !== undefined);
-      // Work in the background must not go on reading what the user has just forbidden.
-      if (changes.settings) await runtime.engine.sandbox.check().catch(() => undefined);
+      if (result instanceof StartedResult) this.watch(result, changes);
+      else session.note(changes, result !== undefined);
+      await this.#checkSandbox(changes);
     }
     session.streaming = mode === 'open';
     if (changesView) summaries.add(result);
@@ -165,6 +204,7 @@ export class Runner {
   async translate(sql: string, execute: boolean, signal: AbortSignal): Promise<Translation> {
     const { runtime, session } = this;
     if (!runtime.views.concerns(sql)) return { sql, views: [] };
+    // These fail in an aborted transaction, where the statement will fail too, and where the catalog may not be read.
     const settings = (await session.snapshot().catch(() => undefined))?.mirror ?? {};
     const functions = await session.functions().catch(() => undefined);
     return runtime.views.translate(sql, {

@@ -29,6 +29,13 @@ export class SharedState {
   readonly known: Knowledge = {};
   /** The views that a private connection sees. */
   views: Versioned<Pick<Snapshot, 'takenAt' | 'viewNames'>> | undefined;
+  /** For each connection with a pending result that may change something, the way to note that it may have by now. */
+  readonly running = new Map<Session, () => void>();
+
+  /** DuckDB works on a pending result in the background, so its change may show at any time until it has ended. */
+  noteRunning(): void {
+    for (const note of this.running.values()) note();
+  }
 }
 
 /** A transaction of the user's, which may have ended. It keeps the catalog that there was when it began. */
@@ -80,6 +87,32 @@ export class Session implements UserSession {
 
   /** To be told of each statement once it has run or failed. */
   note(changes: Changes, hasSucceeded: boolean): void {
+    if (hasSucceeded) this.endRunning();
+    this.#record(changes, hasSucceeded);
+  }
+
+  /** To be told of a statement that has only started. The function that it returns is to be called when that ends. */
+  noteStart(changes: Changes): (hasSucceeded: boolean) => void {
+    const { running } = this.#shared;
+    const noteSoFar = (): void => this.#record(changes, false);
+    this.endRunning();
+    noteSoFar();
+    if (Object.keys(changes).length > 0) running.set(this, noteSoFar);
+    return (hasSucceeded) => {
+      // After a later statement, the transaction that is open may be another one.
+      const isLatest = running.get(this) === noteSoFar;
+      if (isLatest) running.delete(this);
+      this.#record(changes, hasSucceeded && isLatest);
+    };
+  }
+
+  /** A pending result is over once its connection has run another statement, or is closed. */
+  endRunning(): void {
+    this.#shared.running.get(this)?.();
+    this.#shared.running.delete(this);
+  }
+
+  #record(changes: Changes, hasSucceeded: boolean): void {
     const { transaction } = changes;
     if (transaction === 'begins' || transaction === 'unknown') this.#noteBegin();
     if (changes.catalog) this.#shared.catalogVersion++;
@@ -132,6 +165,7 @@ export class Session implements UserSession {
 
   /** Leaves a transaction of the user's as a failed statement would. Outside one, this changes nothing. */
   async abortTransaction(): Promise<void> {
+    // The statement is meant to fail.
     await this.connection.run("SELECT system.main.error('Interrupted!')").catch(() => undefined);
   }
 

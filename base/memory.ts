@@ -1,7 +1,7 @@
 import { type Ledger, Lru } from './lru.ts';
 
-/** Node, DuckDB and garbage that is not yet collected take up to 200 MB more, so a process stays below 300 MB. */
-export const DEFAULT_MEMORY = 96 * 2 ** 20;
+/** Node, DuckDB and garbage that is not yet collected take up to 250 MB more, so a process stays below 300 MB. */
+export const DEFAULT_MEMORY = 48 * 2 ** 20;
 
 /** The bytes of an entry's key, and of its places in two maps. */
 const ENTRY_BYTES = 300;

@@ -36,7 +36,7 @@ export function sessionCommand(name: string, description: string): Command {
     .option('--json', 'print the result as JSON')
     .option('--index-dir <dir>', 'keep indexes here instead of beside the data')
     .option('--view-dir <dir>', 'keep array views here')
-    .option('--memory <size>', "limit lakeskip's caches, such as to 512MB (default: 96MiB)", parseSize)
+    .option('--memory <size>', "limit lakeskip's caches, such as to 512MB (default: 48MiB)", parseSize)
     .option('--init <file>', 'run this SQL file first, for secrets, extensions, settings and views')
     .option('--config <name=value>', 'start DuckDB with this setting (repeatable)', parseSetting)
     .option('--allow-untested-duckdb', 'go ahead on a version of DuckDB that was not tested')

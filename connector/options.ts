@@ -19,7 +19,7 @@ export interface WrapOptions {
   readonly viewDir?: string | undefined;
   /** What runs the joins when an array view is created or refreshed. The default is `duckdb`. */
   readonly viewEngine?: EngineOption | undefined;
-  /** The bytes that lakeskip's caches may take together. The default is 96 MiB. DuckDB's own memory is not part of it. */
+  /** The bytes that lakeskip's caches may take together. The default is 48 MiB. DuckDB's own memory is not part of it. */
   readonly memory?: number | undefined;
   /** The cache that learns which files recurring filters really match. `persist` names a file ending in `.lsk-cache`. */
   readonly cache?:

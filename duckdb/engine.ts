@@ -1,5 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { DuckDBConnection, DuckDBInstance, DuckDBType, DuckDBValue } from '@duckdb/node-api';
+import {
+  type DuckDBConnection,
+  type DuckDBDataChunk,
+  type DuckDBInstance,
+  type DuckDBMaterializedResult,
+  type DuckDBType,
+  DuckDBTypeId,
+  type DuckDBValue,
+} from '@duckdb/node-api';
 import { quoteName, quoteText } from '../base/quote.ts';
 import { Pool } from './pool.ts';
 import { Sandbox } from './sandbox.ts';
@@ -19,10 +27,35 @@ export async function rowsOf(
   sql: string,
   parameters: readonly Bound[] = [],
 ): Promise<DuckDBValue[][]> {
-  const result = await resultOf(connection, sql, parameters);
+  return rowsIn(await resultOf(connection, sql, parameters));
+}
+
+export function rowsIn(result: DuckDBMaterializedResult): DuckDBValue[][] {
   const rows: DuckDBValue[][] = [];
-  for (let chunk = 0; chunk < result.chunkCount; chunk++) result.getChunk(chunk).appendToRows(rows);
+  for (let index = 0; index < result.chunkCount; index++) {
+    const chunk = result.getChunk(index);
+    const start = rows.length;
+    chunk.appendToRows(rows);
+    restoreByteOrderMarks(chunk, rows.slice(start));
+  }
   return rows;
+}
+
+/**
+ * The driver reads `SELECT chr(65279) || 'a'` as `a`, because its decoder drops a leading byte order mark. A key that
+ * lost its mark would sort in another place. DuckDB keeps each text in 16 bytes that start with its length, which tells.
+ */
+function restoreByteOrderMarks(chunk: DuckDBDataChunk, rows: DuckDBValue[][]): void {
+  for (let column = 0; column < chunk.columnCount; column++) {
+    const vector = chunk.getColumnVector(column);
+    if (vector.type.typeId !== DuckDBTypeId.VARCHAR) continue;
+    const texts: DataView = Reflect.get(vector, 'dataView');
+    for (const [index, row] of rows.entries()) {
+      const text = row[column];
+      if (typeof text === 'string' && texts.getUint32(16 * index, true) === Buffer.byteLength(text) + 3)
+        row[column] = `\ufeff${text}`;
+    }
+  }
 }
 
 export function resultOf(

@@ -1,4 +1,5 @@
 import { occupiedBins } from './bins.ts';
+import { mostPieces } from './cost.ts';
 import type { Feedback } from './feedback.ts';
 import { jointShare, type Marginal } from './joint.ts';
 
@@ -35,8 +36,8 @@ export interface Remainder {
 
 export function scanCost(group: GroupStats, { files, rows, usesCopy }: Remainder): number {
   const groupsPerFile = group.files > 0 ? group.rowGroups / group.files : 1;
-  const touched =
-    rows === undefined ? files * groupsPerFile : Math.max(files, occupiedBins(rows, files * groupsPerFile));
+  const readsWholeFiles = rows === undefined || files > mostPieces(group);
+  const touched = readsWholeFiles ? files * groupsPerFile : Math.max(files, occupiedBins(rows, files * groupsPerFile));
   const copyCost = usesCopy ? group.copyCost : undefined;
   return Math.min(copyCost ?? Infinity, files * group.openCost + (touched / groupsPerFile) * group.readCost);
 }

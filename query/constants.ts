@@ -66,8 +66,10 @@ async function readVariable(name: string, { connection }: Request['session']): P
   if (typeName === '"NULL"') return { value: null };
   if (String(type) !== typeName || /STRUCT|MAP|UNION|VARCHAR\[.*\[/.test(typeName)) return undefined;
   const text = typeName === 'VARCHAR' ? variable : typeName.startsWith('VARCHAR[') ? `${variable}[1]` : undefined;
-  const [[isCollated] = []] = text ? await rowsOf(connection, `SELECT ${isCollatedSql(text)}`) : [];
-  return isCollated || value === null ? undefined : { value, type };
+  // The driver has dropped the byte order mark of any text in the value that starts with one.
+  const hasMark = `system.main.contains(CAST(${variable} AS VARCHAR), system.main.chr(65279))`;
+  const [[isAltered] = []] = text ? await rowsOf(connection, `SELECT (${isCollatedSql(text)}) OR ${hasMark}`) : [];
+  return isAltered || value === null ? undefined : { value, type };
 }
 
 /** The globs that a scan reads. Throws a `Refusal` if they cannot be known, or listed as DuckDB would. */

@@ -2,7 +2,7 @@ import { type DuckDBConnection, type DuckDBType, type DuckDBValue, LIST, listVal
 import { at } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import { Refusal, unlessRefused } from '../base/reasons.ts';
-import { type Bound, interruptible, resultOf, rowsOf } from '../duckdb/engine.ts';
+import { type Bound, interruptible, resultOf, rowsIn, rowsOf } from '../duckdb/engine.ts';
 import { codecFor } from '../indexes/keys/codec.ts';
 import type { Expr } from '../sql/ast.ts';
 import { bindStatement } from '../sql/bind.ts';
@@ -97,7 +97,7 @@ async function readKeys(connection: DuckDBConnection, sql: string, parameters: r
     parameters,
   );
   if (result.rowCount > MAX_KEYS) throw new Refusal('join-side-large', `over ${MAX_KEYS} rows`);
-  const rows = await result.getRows();
+  const rows = rowsIn(result);
   const type = result.columnType(0);
   const name = String(rows[0]?.[1] ?? type);
   const [[isCollated] = []] =

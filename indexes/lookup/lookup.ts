@@ -76,8 +76,9 @@ async function readLookup(read: Read, lake: IndexedLake, context: LookupContext)
       for (const [member, ids] of (await readIds({ ...read, members: located }, context)).entries()) {
         await giveWay();
         const { group } = at(located, member);
-        if (ids && index.kind.entry === 'row') coverage[group] = { rows: gather(ids, within[group]?.rows, bitmaps) };
-        else if (ids) coverage[group] = { files: gather(ids, undefined, bitmaps) };
+        if (ids && index.kind.entry === 'row')
+          coverage[group] = { rows: await gather(ids, within[group]?.rows, bitmaps) };
+        else if (ids) coverage[group] = { files: await gather(ids, undefined, bitmaps) };
       }
       return coverage;
     },

@@ -14,6 +14,7 @@ import { idsOfHashes } from '../parquet/hash-part.ts';
 import type { Blob } from '../storage/format.ts';
 import type { Home } from '../storage/home.ts';
 import type { LookupContext } from './context.ts';
+import { type DecodedPart, decodePart, spanOf } from './decoded-part.ts';
 import { readColumns } from './entries.ts';
 import type { IdRange } from './fences.ts';
 import type { Estimate } from './histogram.ts';
@@ -38,9 +39,11 @@ interface ReadMember extends Rooted {
 
 type Ids = (Uint32Array[] | undefined)[];
 
-/** Fewer entries than this come from DuckDB as fast as a part is decoded. */
+/** A read of this many entries costs about half as much as decoding its parts, and a narrower one a quarter. */
 const WIDE_READ = 4_096;
 const MAX_HOT_PARTS = 48;
+/** Narrow reads fall all over an index, so they lead to decoding only where all its parts are likely to stay in memory. */
+const SMALL_INDEX_PARTS = 32;
 /** More parts than this are worth DuckDB's threads. */
 const MAX_DIRECT_PARTS = 256;
 
@@ -76,36 +79,36 @@ export function partsOf({ parts }: ReadMember): readonly Blob[] {
 
 function suitsMemory({ index, keys, test, members }: Read): boolean {
   const parts = sum(members, (member) => member.parts.length);
-  return (
-    !test &&
-    !keys.nulls &&
-    index.kind.entry === 'row' &&
-    index.keyCodec.stored === 'BIGINT' &&
-    keys.intervals.length <= 64 &&
-    parts <= MAX_HOT_PARTS
-  );
+  return !test && !keys.nulls && index.kind.entry === 'row' && keys.intervals.length <= 64 && parts <= MAX_HOT_PARTS;
 }
 
 export function wayOf(read: Read, { hotParts }: LookupContext): LookupWork['way'] {
   if (isByHashes(read)) return 'direct';
-  return suitsMemory(read) && read.members.flatMap(partsOf).every((part) => hotParts.has(part))
+  return suitsMemory(read) && read.members.flatMap(partsOf).every((part) => hotParts.get(part))
     ? 'memory'
     : 'statement';
 }
 
 /** For each member, the ids of the rows or files found, in any order and with repeats; nothing if it is damaged. */
 export async function readIds(read: Read, context: LookupContext): Promise<Ids> {
-  const { hotParts } = context;
   const direct = isByHashes(read) ? await readHashes(read, context) : undefined;
   if (direct) return direct;
-  if (suitsMemory(read)) {
-    if (sum(read.members, (member) => member.estimate.entries) >= WIDE_READ) await warmUp(read, context);
-    const slices = read.members.map((member) =>
-      partsOf(member).map((part) => hotParts.rowsOf(part, read.keys, read.index.keyCodec)),
-    );
-    if (!slices.flat().includes(undefined)) return slices.map((parts) => parts.flatMap((rows) => rows ?? []));
-  }
-  return readWithDuckDB(read, context);
+  const decoded = await decodedParts(read, context);
+  if (!decoded) return readWithDuckDB(read, context);
+  const { keys, index } = read;
+  return decoded.map((parts) =>
+    parts.flatMap((part) =>
+      keys.intervals.map((interval) => part.rows.subarray(...spanOf(part, interval, index.keyCodec))),
+    ),
+  );
+}
+
+/** For each member, the parts of a read as they are in memory. They are decoded if that is due. Nothing unless all are there. */
+export async function decodedParts(read: Read, context: LookupContext): Promise<DecodedPart[][] | undefined> {
+  if (!suitsMemory(read)) return undefined;
+  await warmUp(read, context);
+  const found = read.members.map(({ parts }) => parts.map((part) => context.hotParts.get(part)));
+  return found.flat().includes(undefined) ? undefined : (found as DecodedPart[][]);
 }
 
 function isByHashes({ index, keys, test, members }: Read): boolean {
@@ -157,19 +160,20 @@ function idFilter({ index, members }: Read): string {
   return ` AND r BETWEEN ${first} AND ${last}`;
 }
 
-async function warmUp(read: Read, context: LookupContext): Promise<void> {
+async function warmUp({ index, members }: Read, context: LookupContext): Promise<void> {
   const { hotParts, blobs, engine, lease } = context;
-  const cold = read.members.flatMap((member) =>
-    partsOf(member)
-      .filter((part) => !hotParts.has(part))
-      .map((part) => ({ home: member.segment.home, part })),
+  const isWide = sum(members, (member) => member.estimate.entries) >= WIDE_READ;
+  if (!isWide && sum(index.members, (member) => member.index.parts.length) > SMALL_INDEX_PARTS) return;
+  const cold = members.flatMap(({ segment, parts }) =>
+    parts.filter((part) => !hotParts.get(part)).map((part) => ({ home: segment.home, part })),
   );
-  if (cold.map(({ part }) => hotParts.isWarm(part)).includes(false)) return;
+  if (cold.map(({ part }) => hotParts.spend(part, isWide ? 1 / 2 : 1 / 4)).includes(false)) return;
   const loadNext = async (): Promise<void> => {
     for (let next = cold.pop(); next; next = cold.pop()) {
       const { home, part } = next;
       const path = await unlessDamaged(context, () => blobs.open(home, part));
-      if (path) await engine.borrow((connection) => hotParts.load(connection, part, path), lease);
+      if (path)
+        hotParts.keep(part, await engine.borrow((connection) => decodePart(connection, path, index.keyCodec), lease));
     }
   };
   await Promise.all([loadNext(), loadNext()]);

@@ -9,15 +9,16 @@ import type { CoveragePlan } from '../../planner/plan.ts';
 import type { Expr } from '../../sql/ast.ts';
 import { op } from '../../sql/expr.ts';
 import { fingerprint, toSql } from '../../sql/print.ts';
-import type { Key } from '../keys/codec.ts';
+import type { Codec, Key } from '../keys/codec.ts';
 import { type KeySet, keySet } from '../keys/key-set.ts';
 import type { LookupContext } from './context.ts';
+import type { DecodedPart } from './decoded-part.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import { coveredPositions } from './indexed-lake.ts';
 import { lookupFor } from './lookup.ts';
 import { labelOf, type OpenIndex, type Rooted, rootsOf } from './open-indexes.ts';
 import type { Pruner, TopK } from './pruner.ts';
-import { estimate, fromWhere, locate, openParts, partsOf } from './read.ts';
+import { decodedParts, estimate, fromWhere, locate, openParts, partsOf } from './read.ts';
 
 interface TopKSearch {
   readonly lake: IndexedLake;
@@ -36,6 +37,8 @@ const MAX_ROUNDS = 8;
 /** Probes read data files, and stop before they have read this share of those that are left. */
 const PROBE_BUDGET = 0.04;
 const MIN_PROBE_FILES = 8;
+/** DuckDB ranks more keys than this sooner than they are taken out of decoded parts. */
+const MAX_KEYS_IN_MEMORY = 2_048;
 
 /** Offers one plan that covers the first rows in all of a demand's orders. It throws a `Refusal` if it finds no bound. */
 export const topKPruner: Pruner = {
@@ -143,7 +146,7 @@ async function keyAtRank(
   const far = ({ low, high }: { low: Key; high: Key }): Key => (descending ? low : high);
   const buckets = members
     .flatMap(({ root }) => root.fences.filled())
-    .sort((a, b) => (far(a) === far(b) ? 0 : far(a) < far(b) === descending ? 1 : -1));
+    .sort((a, b) => compare(far(a), far(b), descending));
   let seen = 0;
   const last = buckets.find(({ entries }) => {
     seen += entries;
@@ -152,10 +155,24 @@ async function keyAtRank(
   if (!last) return undefined;
   const keys = keySet([descending ? { low: last.low } : { high: last.high }], true);
   const reached = await locate(estimate(members, keys, context), keys, context);
+  const isFew = rank * sum(reached, ({ parts }) => parts.length) <= MAX_KEYS_IN_MEMORY;
+  const decoded = isFew && (await decodedParts({ index, keys, test: undefined, members: reached }, context));
+  if (decoded) return nthKeyIn(decoded.flat(), rank, descending, index.keyCodec);
   const paths = (await openParts(reached, partsOf, context)).flatMap((some) => some ?? []);
   if (paths.length === 0) return undefined;
   const sql = `SELECT v ${fromWhere({ index, keys, test: undefined }, paths, [], context)}`;
   return nthKey(sql, [], rank, descending, index, context);
+}
+
+function compare(a: Key, b: Key, descending: boolean): number {
+  return a === b ? 0 : a < b === descending ? 1 : -1;
+}
+
+function nthKeyIn(parts: readonly DecodedPart[], rank: number, descending: boolean, codec: Codec): Key | undefined {
+  const keys = parts.flatMap(({ rows: { length }, keyAt }) =>
+    Array.from({ length: Math.min(rank, length) }, (_, step) => keyAt(descending ? length - 1 - step : step, codec)),
+  );
+  return keys.sort((a, b) => compare(a, b, descending))[rank - 1];
 }
 
 /** The key of the `count`-th qualifying row in these files, by the statement's own filters on the real data. */

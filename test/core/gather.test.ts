@@ -18,13 +18,21 @@ test.each([
       if (isSorted) for (const slice of slices) slice.sort();
       const before = slices.join();
       const all = Uint32Array.from(new Set(slices.flatMap((slice) => [...slice]))).sort();
-      expect(gather(slices, undefined, bitmaps).toUint32Array().join()).toBe(all.join());
+      expect((await gather(slices, undefined, bitmaps)).toUint32Array().join()).toBe(all.join());
 
       const within = bitmaps.of(idsIn(first, span, 3_000, seed + 4_000));
-      const found = bitmaps.and(gather(slices, within, bitmaps), within);
+      const found = bitmaps.and(await gather(slices, within, bitmaps), within);
       expect(found.toUint32Array().join()).toBe(all.filter((id) => within.has(id)).join());
       expect(slices.join()).toBe(before);
     }),
   );
   await fc.assert(property, { seed: 16, numRuns: 15 });
 });
+
+test('gatherings that take several turns do not disturb each other', () =>
+  Bitmaps.during(async (bitmaps) => {
+    const lists = [400_000, 2 ** 31, 5_000_000].map((span) => idsIn(0, span, 200_000, span));
+    const found = await Promise.all(lists.map((ids) => gather([ids], undefined, bitmaps)));
+    for (const [index, ids] of lists.entries())
+      expect(found[index].toUint32Array().join() === bitmaps.of(ids.toSorted()).toUint32Array().join()).toBe(true);
+  }));

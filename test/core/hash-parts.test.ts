@@ -67,11 +67,11 @@ test.each(['COMPRESSION zstd, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0', 'COM
 test('gathering keeps every id that is still in question, and invents none', async () => {
   const ids = fc.uint32Array({ max: 100_000, maxLength: 4_000, size: 'max' });
   await Bitmaps.during(async (bitmaps) => {
-    fc.assert(
-      fc.property(fc.array(ids, { maxLength: 3 }), fc.option(ids, { freq: 2 }), (slices, within) => {
+    await fc.assert(
+      fc.asyncProperty(fc.array(ids, { maxLength: 3 }), fc.option(ids, { freq: 2 }), async (slices, within) => {
         const given = new Set(slices.flatMap((slice) => [...slice]));
         const allowed = within && new Set(within);
-        const found = gather(slices, within ? bitmaps.of(within) : undefined, bitmaps);
+        const found = await gather(slices, within ? bitmaps.of(within) : undefined, bitmaps);
         expect([...found.toUint32Array()].filter((id) => !given.has(id))).toEqual([]);
         expect([...given].filter((id) => (allowed?.has(id) ?? true) && !found.has(id))).toEqual([]);
       }),

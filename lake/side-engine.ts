@@ -93,6 +93,7 @@ async function blueprintFrom(all: ReadonlyMap<string, string>, user: Engine): Pr
       allowed: isSandboxed
         ? { directories: await reachable(directories, 'file'), paths: await reachable(paths, '') }
         : undefined,
+      // Without a folder that it may write to, the instance does not spill.
       spillParent: all.get('temp_directory') ? await scratchParent(connection).catch(() => undefined) : undefined,
     };
   });
@@ -152,6 +153,7 @@ export async function onSideEngine<T>(
   await user.sandbox.check();
   const isCached = settings.get('cache_local_files') === 'true' && !paths.every(isRemote);
   const wantsOwn = isCached || (mayOutlive && user.pool.mayHoldFiles);
+  // Any setting or extension may refuse to be copied. The work then stays on the user's instance, if that is safe.
   const detached =
     wantsOwn && !paths.some(isRemote)
       ? await blueprintFrom(settings, user)

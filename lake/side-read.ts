@@ -72,6 +72,7 @@ export async function settle(files: readonly LakeFile[], signal?: AbortSignal): 
         ? clockResolution(file)
         : unsettledFor(file, now);
   const wait = files.reduce((longest, file) => Math.max(longest, waitFor(file)), 0);
+  // Only an abort ends the sleep early. The signal's own reason is thrown in place of Node's error.
   if (wait > 0) await sleep(wait, undefined, { signal }).catch(() => signal?.throwIfAborted());
 }
 

@@ -15,6 +15,7 @@ export class Checks {
   constructor(query: BoundQuery, request: Request) {
     this.#query = query;
     this.#request = request;
+    // A check that fails, for whatever reason, has confirmed nothing. So here and in `start`, it counts as a change.
     this.#session = request.session.confirm(query.snapshot, query.statement.entries).catch(() => false);
   }
 

@@ -37,6 +37,7 @@ export class Isolation {
 
   /** Where the statement has not run. It commits, as a function that the user registered meanwhile is part of it. */
   async abandon(): Promise<void> {
+    // The commit fails if the connection is closed or the transaction is spoiled, and then that has ended too.
     await this.end('COMMIT').catch(() => undefined);
   }
 
@@ -44,6 +45,7 @@ export class Isolation {
     if (!this.#isOpen) return;
     this.#isOpen = false;
     const ended = this.#request.session.transact(how);
+    // A rollback follows a failure of the statement, and that is the error which the user must see.
     await (how === 'COMMIT' ? ended : ended.catch(() => undefined));
   }
 }

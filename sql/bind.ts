@@ -1,5 +1,5 @@
 import { foldName } from '../base/quote.ts';
-import { type Reason, Refusal, reason } from '../base/reasons.ts';
+import { type Reason, Refusal, reason, unlessRefused } from '../base/reasons.ts';
 import type { Cte, Expr, FunctionRef, NamedRef, Parts, Query, TableRef } from './ast.ts';
 import { type Catalog, type CatalogEntry, resolveName } from './catalog.ts';
 import { type BoundStatement, type Document, type InlinedView, mentions, type Site } from './document.ts';
@@ -222,7 +222,7 @@ class Binder {
   async #view(ref: NamedRef, entry: CatalogEntry, span: Span, place: Place): Promise<void> {
     if (place.views.length >= LIMITS.nesting) throw new Refusal('too-large', 'views are nested too deeply');
     const { columns, body } = splitView(entry.sql);
-    const parsed = await this.#parser.parse(body).catch(() => undefined);
+    const parsed = await this.#parser.parse(body).catch(unlessRefused);
     if (!parsed) return;
     const view = { entry, columns, span, document: this.open(parsed) };
     place.document.bindings.set(ref, { kind: 'view', view });

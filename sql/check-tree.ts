@@ -1,6 +1,6 @@
 import { Refusal } from '../base/reasons.ts';
 import type { Tree } from './tree.ts';
-import { type Fields, ROOT, RULES, type Shape } from './tree-grammar.ts';
+import { type Fields, type NodeShape, ROOT, RULES } from './tree-grammar.ts';
 
 /** What is wrong with a value, or nothing. */
 type Check = (value: unknown) => string | undefined;
@@ -18,7 +18,7 @@ const named = new Map<string, Check>([
   ...Object.entries(RULES).map(([family, nodes]): [string, Check] => [family, nodeCheck(nodes)]),
 ]);
 
-function checkOf(shape: Shape): Check {
+function checkOf(shape: NodeShape): Check {
   if (typeof shape === 'string') return named.get(shape) ?? (() => `has no rule called ${shape}`);
   if (shape instanceof Set) return (value) => (shape.has(value) ? undefined : `has the unknown value ${String(value)}`);
   if (!Array.isArray(shape)) return fieldsCheck(shape as Fields);

@@ -78,6 +78,7 @@ async function boundsOf(
   const shifted = WINDOW.map((shift) =>
     toSql(rewrite(written, (part) => (isInstant(part) ? call('+', part, shift) : undefined))),
   );
+  // An expression may fail at a shifted time, in any way. It then has no bounds, which only keeps more files.
   const [row] = await ask(
     `SELECT typeof(a), CAST(least(a, b) AS VARCHAR), CAST(greatest(a, b) AS VARCHAR) FROM (SELECT ${shifted[0]} AS a, ${shifted[1]} AS b)`,
   ).catch(() => []);

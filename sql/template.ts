@@ -3,7 +3,7 @@ import type { Literal, Query } from './ast.ts';
 import { isSymbol, isWord, type Token } from './tokens.ts';
 
 /** Statements that differ only in the plain constants that they compare with have one shape, and need one parse. */
-export interface Shape {
+export interface TextShape {
   readonly key: string;
   /** The positions of those constants among the tokens. */
   readonly slots: ReadonlySet<number>;
@@ -21,7 +21,7 @@ function isSlot(tokens: readonly Token[], index: number): boolean {
 }
 
 /** All other text is part of the key, spaces too: they decide how symbols join into operators. */
-export function shapeOf(text: string, tokens: readonly Token[]): Shape {
+export function shapeOf(text: string, tokens: readonly Token[]): TextShape {
   const slots = new Set([...tokens.keys()].filter((index) => isSlot(tokens, index)));
   let key = '';
   let position = 0;
@@ -45,7 +45,7 @@ function mapLiterals<T>(node: T, replace: (literal: Literal) => Literal): T {
 /** Whether the parser made a literal of each slot, just as written. If it did anything else, the tree is no template. */
 export function isTemplate(
   query: Query,
-  { slots }: Shape,
+  { slots }: TextShape,
   tokens: readonly Token[],
   tokenAt: (offset: number) => number,
 ): boolean {
@@ -65,7 +65,7 @@ export function isTemplate(
 /** A template's tree with the constants of another statement of its shape. */
 export function fillTemplate(
   query: Query,
-  { slots }: Shape,
+  { slots }: TextShape,
   tokens: readonly Token[],
   tokenAt: (offset: number) => number,
 ): Query {

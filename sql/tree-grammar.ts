@@ -4,9 +4,9 @@ import { QUIRKS } from '../duckdb/quirks.ts';
  * What a field holds: text, a boolean, a number, anything (for a part that is never read), one of the `Rules` by name,
  * one of some words, a list, or an object with exactly these fields. A field whose name ends in `?` may be absent.
  */
-export type Shape = string | ReadonlySet<string> | readonly [Shape] | Fields;
+export type NodeShape = string | ReadonlySet<string> | readonly [NodeShape] | Fields;
 export interface Fields {
-  readonly [field: string]: Shape;
+  readonly [field: string]: NodeShape;
 }
 
 /** For each family of nodes, the fields of each node by its `type`. */

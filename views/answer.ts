@@ -5,7 +5,7 @@ import type { Settings } from '../duckdb/engine.ts';
 import { isSymbol, isWord } from '../sql/tokens.ts';
 import { bindQuery, type ViewQuery } from './bind.ts';
 import { joinReport } from './reports.ts';
-import { planReuse, type Reuse, reuseSql } from './reuse.ts';
+import { paysOff, planReuse, type Reuse, reuseSql } from './reuse.ts';
 import { columnsOfSelect } from './run.ts';
 import { type Snapshot, type Snapshots, sameSettings, syntaxOf } from './snapshot.ts';
 import { sourcesOf } from './source.ts';
@@ -94,5 +94,5 @@ export async function answerFromView(
     if (candidate && (!best || cost(candidate) < cost(best))) best = candidate;
   }
   const report = joinReport(best);
-  return report.answeredFrom === 'scratch' ? { report } : { sql: `${textOf(head)} ${best?.sql}`.trim(), report };
+  return best?.reuse && paysOff(best.reuse) ? { sql: `${textOf(head)} ${best.sql}`.trim(), report } : { report };
 }

@@ -104,6 +104,7 @@ export class Maintainer {
 
   async drop(name: string): Promise<void> {
     for (const other of await this.#catalog.names.all()) {
+      // A view that cannot be opened, however it is damaged, must not keep another from being dropped.
       const view = (await this.#catalog.open(other).catch(() => undefined))?.descriptor;
       if (view && parentsOf(view).some((parent) => foldName(parent) === foldName(name))) {
         throw new LakeskipError('bad-input', `array view ${view.name} reads ${name}; drop it first`);
@@ -129,6 +130,7 @@ export class Maintainer {
       if (!snapshot.stale) return { view, snapshot, filesRead: 0, partsWritten: 0 };
 
       const prefix = uniqueName();
+      // Parts that cannot be removed now are collected as leftovers later, and must not hide why the update failed.
       const discard = (): Promise<void> => this.#catalog.discard(name, prefix).catch(() => undefined);
       const built = await this.#build(snapshot, prefix, audience, context).catch(async (error: unknown) => {
         await discard();

@@ -2,7 +2,7 @@ import { sum } from '../base/collections.ts';
 import { quoteText } from '../base/quote.ts';
 import type { ViewReport } from '../base/view-report.ts';
 import type { ViewUpdate } from './maintainer.ts';
-import type { Reuse } from './reuse.ts';
+import { paysOff, type Reuse } from './reuse.ts';
 import type { Snapshot } from './snapshot.ts';
 
 function counted(count: number, thing: string): string {
@@ -46,7 +46,7 @@ export function joinReport(candidate?: { snapshot: Snapshot; reuse: Reuse | unde
   const { costs, pieces } = reuse;
   const using = `array view ${view}${pieces.length > 0 ? ' plus the difference of the shapes' : ''}`;
   const [viewCost, scratchCost] = [costs.view, costs.scratch].map((cost) => cost.toLocaleString('en-US'));
-  if (costs.view >= costs.scratch) {
+  if (!paysOff(reuse)) {
     return {
       ...scratch,
       view,

@@ -136,3 +136,8 @@ export function reuseSql(
   const merged = isMerged ? fromView : mergedSql(query, [fromView, ...differences], false) + having;
   return `${finalSql(query, query.items, merged)} ${query.tail}`;
 }
+
+/** Whether answering from the view is expected to cost less than the join itself. */
+export function paysOff({ costs }: Reuse): boolean {
+  return costs.view < costs.scratch;
+}

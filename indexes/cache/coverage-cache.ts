@@ -184,6 +184,7 @@ export class CoverageCache implements Pruner {
     if (!this.#persist || this.#isForeign || !this.#isUnsaved || this.#isTooNew) return;
     this.#isUnsaved = false;
     const stored = lessonsSchema.encode(this.#lessons.entries().map(([, lesson]) => lesson));
+    // A cache that cannot be stored, for whatever reason, costs only the speed of the next process.
     await stores
       .of(this.#persist)
       .write(this.#persist, seal('cache', CACHE_VERSION, stored))

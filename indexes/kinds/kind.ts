@@ -67,11 +67,14 @@ export interface SparkRecipe {
  * A kind of index. Every kind stores entries `(v, r)` or `(v, r, w)` in parts sorted by the key `v`, so building,
  * merging, checking and reading them is shared. A kind says what its entries are and which of them to read, and it
  * answers whatever else other code asks about it, so that no file outside this folder has to name one.
+ *
+ * Every kind needs `entry`, `isOrdered`, `serves`, `refuses`, `keyCodec`, `stage`, `entries`, `probe` and `spark`.
  */
 export interface Kind {
   /**
    * What an entry says: that row `r` has key `v`; that the `w` files from `r` on have it; or that file `r` has keys
-   * from `v` to `w`.
+   * from `v` to `w`. Whatever the type of `v`, `w` is always an integer that fits in 64 bits, so a kind of ranges needs
+   * keys that are stored as BIGINT.
    */
   readonly entry: 'row' | 'run' | 'range';
   /** Whether the entries are rows in the order of their values, so that the index can serve top-k. */
@@ -97,7 +100,10 @@ export interface Kind {
   keyCodec(codec: Codec, tuning: Tuning): Codec;
   /** What is kept of each stored value while a segment's files are read. */
   stage(stored: string, tuning: Tuning): string;
-  /** The entries for a relation `(f, r, v)` of staged values. */
+  /**
+   * The entries for a relation `(f, r, v)` of staged values. A NULL needs an entry with a NULL key, or `x IS NULL` would
+   * lose its rows. A kind may leave NULLs out only if it is not ordered and `probe` gives nothing when `keys.nulls` is set.
+   */
   entries(staged: string, tuning: Tuning): string;
   /** Nothing if the condition is beyond this kind. */
   probe(condition: Condition, codec: Codec, tuning: Tuning): Promise<Probe | undefined> | Probe | undefined;

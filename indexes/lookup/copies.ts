@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { at } from '../../base/errors.ts';
 import type { Covered } from '../../planner/coverage.ts';
 import { conditionOf, type Subject } from '../keys/conditions.ts';
@@ -56,14 +57,13 @@ async function copyLookup(
 ): Promise<Lookup | undefined> {
   const wanted = keys.nulls ? undefined : pointsOf(keys)?.map((key) => subject.codec.storedOf(key));
   if (!wanted?.length) return undefined;
-  const columns = JSON.stringify(lake.physical);
   const coverage = lake.groups.map((): Covered => ({}));
   for (const { group, segment } of members) {
     const blobs = segment.copies?.blobs;
     const readsAlike =
       isCopyCurrent(segment, context.settings) &&
       lake.readsAlike(segment) &&
-      segment.schemas.every((schema) => JSON.stringify(schema.columns) === columns);
+      segment.schemas.every((schema) => isDeepStrictEqual(schema.columns, lake.physical));
     const values = blobs && readsAlike ? await copiedValues(segment, blobs.values, subject, context) : undefined;
     if (values && wanted.every((value) => values.has(value))) coverage[group] = { isInCopy: true };
   }

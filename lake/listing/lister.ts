@@ -55,6 +55,7 @@ export class Lister {
       this.#entries.set(key, entry, survey.listing.files.length + ENTRY_OVERHEAD);
       return afresh ? survey.listing : this.#checkable(survey);
     };
+    // A failure of that survey goes to the caller who began it.
     if (entry.running && entry.begun > since) await entry.running.catch(() => undefined);
     const { survey } = entry;
     if (!survey || afresh) return { listing: await resurvey() };

@@ -42,6 +42,7 @@ export async function sniffCsv(
   path: string,
   options: string,
 ): Promise<SniffedCsv | undefined> {
+  // The sniffer rejects a file with many kinds of error. Each leaves the dialect unknown, which callers allow for.
   const [row] = await rowsOf(
     connection,
     `SELECT CAST(row(*COLUMNS(* EXCLUDE (Prompt, UserArguments, "Columns"))) AS VARCHAR), CAST(list_transform("Columns", lambda c: c.type) AS JSON),

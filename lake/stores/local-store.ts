@@ -59,6 +59,7 @@ async function publish(path: string, bytes: Uint8Array, audience: Audience): Pro
     await fs.promises.writeFile(file, bytes).finally(() => file.close());
     await fs.promises.rename(temporary, path);
   } catch (error) {
+    // The failure to write is the one to report, also if the leftover cannot be removed.
     await fs.promises.rm(temporary, { force: true }).catch(() => undefined);
     throw error;
   }

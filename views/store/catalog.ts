@@ -138,6 +138,7 @@ export class ViewCatalog {
       DESCRIPTOR.test(path)
         ? path !== spare
         : isPartOrLeftover(path) && !live.has(path) && (expired.has(path) || now - createdAt(path) > ABANDONED_MS);
+    // The commit has succeeded. Garbage that cannot be removed is left for the next one.
     await this.#remove(folder, [...files.keys()].filter(isGarbage)).catch(() => undefined);
     return true;
   }

@@ -1,6 +1,6 @@
 import { type Ledger, Lru } from './lru.ts';
 
-/** Node, DuckDB and garbage that is not yet collected take up to 250 MB more, so a process stays below 300 MB. */
+/** A process that looks up keys takes about 230 MB for Node, DuckDB and garbage, so this keeps it below 300 MB. */
 export const DEFAULT_MEMORY = 48 * 2 ** 20;
 
 /** The bytes of an entry's key, and of its places in two maps. */

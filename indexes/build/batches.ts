@@ -8,7 +8,7 @@ import { codecFor } from '../keys/codec.ts';
 import { KINDS } from '../kinds/index.ts';
 import { typeAt } from '../lookup/assignment.ts';
 import type { IndexShape } from '../storage/format.ts';
-import type { IndexSpec, InspectedFile, Job } from './job.ts';
+import type { Batch, IndexSpec, InspectedFile, Job } from './job.ts';
 import type { Limits } from './limits.ts';
 import { basicSettingsOf, settingsOf } from './targets.ts';
 
@@ -119,10 +119,7 @@ export function isOutgrown({ kind, tuning }: IndexShape, job: Pick<Job, 'lake' |
 }
 
 /** Splits files into batches of about equal size, keeping their order. */
-export function planBatches(
-  files: readonly InspectedFile[],
-  job: Job,
-): { files: InspectedFile[]; specs: IndexSpec[] }[] {
+export function planBatches(files: readonly InspectedFile[], job: Job): Omit<Batch, 'id'>[] {
   const names = new Set(job.columns.flatMap(({ target }) => target.fields.map(({ path }) => path[0]?.toLowerCase())));
   const keys = new Map<InspectedFile['schema'], string>();
   const keyOf = ({ schema }: InspectedFile): string => {
@@ -153,6 +150,8 @@ export function planBatches(
       before += load(file);
       return Math.floor((before - load(file) / 2) / size);
     };
-    return [...groupBy(group, batchOf).values()].map((batch) => ({ files: batch, specs }));
+    const batches = [...groupBy(group, batchOf).values()];
+    const isInterim = batches.length > 1 && job.definition.materialize === 0;
+    return batches.map((batch) => ({ files: batch, specs, isInterim }));
   });
 }

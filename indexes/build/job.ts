@@ -64,6 +64,8 @@ export interface Batch {
   readonly id: string;
   readonly files: readonly InspectedFile[];
   readonly specs: readonly IndexSpec[];
+  /** It is about to be merged with others, so it must be right but need not be quick to look up. */
+  readonly isInterim: boolean;
 }
 
 export interface WrittenSegment {
@@ -83,6 +85,8 @@ export interface Packing {
   readonly rows: number;
   /** Of the whole index, where the entries at hand are only a slice of it. */
   readonly expectedEntries?: number;
+  /** See `Batch`. */
+  readonly isInterim?: boolean;
 }
 
 /** The stored parts of some entries, with what the index's root needs to know of them. */

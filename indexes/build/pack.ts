@@ -32,12 +32,12 @@ export async function packIndex(
 export async function packSlice(
   connection: DuckDBConnection,
   entries: string,
-  { index, stem, files, rows, expectedEntries = 0 }: Packing,
+  { index, stem, files, rows, expectedEntries = 0, isInterim = false }: Packing,
   job: PackingJob,
 ): Promise<PackedSlice> {
   const { entry } = KINDS[index.kind];
   const codec = keyCodecOf(index);
-  const partEntries = job.limits.partEntries / (codec === HASH_CODEC ? HASH_PARTS_PER_PART : 1);
+  const partEntries = job.limits.partEntries / (codec === HASH_CODEC && !isInterim ? HASH_PARTS_PER_PART : 1);
   const key = codec.stored === 'VARCHAR' ? 'v COLLATE "binary"' : 'v';
   const tail = { row: '', run: ', CAST(w AS INTEGER) AS w', range: ', CAST(w AS BIGINT) AS w' }[entry];
   const [[counted] = []] = await rowsOf(
@@ -46,8 +46,8 @@ export async function packSlice(
      FROM (${entries}) ORDER BY ${key} ASC NULLS LAST, r ASC`,
   );
   const bucketEntries = Math.min(partEntries, bucketSize(Math.max(Number(counted), expectedEntries)));
-  const root = await summarize(connection, { entry, key, bucketEntries, partEntries, files, rows });
-  const sampled = entry === 'row' && !index.element ? await sampledRows(connection, rows) : undefined;
+  const root = await summarize(connection, { entry, key, bucketEntries, partEntries, files, rows, isInterim });
+  const sampled = entry === 'row' && !index.element && !isInterim ? await sampledRows(connection, rows) : undefined;
 
   const writes: Promise<Blob>[] = [];
   try {
@@ -75,5 +75,5 @@ export function parquetOptions(codec: Codec): string {
     codec === HASH_CODEC
       ? `COMPRESSION uncompressed, ROW_GROUP_SIZE ${HASH_ROW_GROUP_ENTRIES}`
       : `COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE ${ROW_GROUP_ENTRIES}`;
-  return `FORMAT parquet, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0, ${own}`;
+  return `FORMAT parquet, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false, ${own}`;
 }

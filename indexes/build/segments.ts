@@ -73,19 +73,20 @@ export async function buildSegments(
 
 /** Files that change while they are read are left out, and the rest is built again. */
 async function buildUnchanged(
-  { files, specs }: Omit<Batch, 'id'>,
+  batch: Omit<Batch, 'id'>,
   sample: Descriptor['sample'],
   patterns: readonly Pattern[],
   job: Job,
   onStep: (share: number) => void,
 ): Promise<Descriptor | undefined> {
+  const { files } = batch;
   const id = uniqueName(job.definition.id);
-  const outcome = await buildOne({ id, files, specs }, sample, job, onStep).catch((error: unknown) => ({ error }));
+  const outcome = await buildOne({ ...batch, id }, sample, job, onStep).catch((error: unknown) => ({ error }));
   const intact = job.signal?.aborted ? files : await unchanged(files, patterns, job);
   if (intact.length === files.length && !('error' in outcome)) return outcome;
   await discard(id, job);
   if (intact.length === files.length && 'error' in outcome) throw outcome.error;
-  return intact.length > 0 ? buildUnchanged({ files: intact, specs }, sample, patterns, job, onStep) : undefined;
+  return intact.length > 0 ? buildUnchanged({ ...batch, files: intact }, sample, patterns, job, onStep) : undefined;
 }
 
 async function inspect(positions: readonly number[], patterns: readonly Pattern[], job: Job): Promise<InspectedFile[]> {

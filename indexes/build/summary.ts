@@ -28,24 +28,29 @@ export interface SortedEntries {
   readonly entry: Kind['entry'];
   /** SQL for the key, in the order in which it was sorted. */
   readonly key: string;
+  /** A power of two. */
   readonly bucketEntries: number;
   readonly partEntries: number;
   /** Of the whole segment. */
   readonly files: number;
   readonly rows: number;
+  /** If so, keys are taken to be distinct and scattered, which saves counting them. */
+  readonly isInterim: boolean;
 }
 
 /** The fences and the histogram of the table `sorted`, as a root of one level without a sample. */
 export async function summarize(connection: DuckDBConnection, sorted: SortedEntries): Promise<StoredRoot> {
-  const { entry, key, bucketEntries, partEntries, files, rows } = sorted;
+  const { entry, key, bucketEntries, partEntries, files, rows, isInterim } = sorted;
   // Files are taken to be of equal size here: it is only to see whether neighbouring values share a file.
   const file = entry === 'row' ? `r // ${Math.max(1, Math.ceil(rows / Math.max(1, files)))}` : 'r';
   const weight = { row: 'count(*)', run: 'sum(w)', range: 'sum(CAST(w AS DOUBLE) - v + 1)' }[entry];
+  const distinct = (sql: string): string => (isInterim ? 'count(*)' : `approx_count_distinct(${sql})`);
+  const bucketOfEntry = `rowid >> ${Math.log2(bucketEntries)}`;
   const buckets = await rowsOf(
     connection,
-    `SELECT min(${key}), max(${entry === 'range' ? 'w' : key}), count(*), count(v), approx_count_distinct(v), ${weight},
-       approx_count_distinct(${file}), approx_count_distinct(hash(v, ${file})), min(r), max(${entry === 'run' ? 'r + w - 1' : 'r'})
-     FROM sorted GROUP BY rowid // ${bucketEntries} ORDER BY rowid // ${bucketEntries} ASC`,
+    `SELECT min(${key}), max(${entry === 'range' ? 'w' : key}), count(*), count(v), ${distinct('v')}, ${weight},
+       ${distinct(file)}, ${distinct(`hash(v, ${file})`)}, min(r), max(${entry === 'run' ? 'r + w - 1' : 'r'})
+     FROM sorted GROUP BY ${bucketOfEntry} ORDER BY ${bucketOfEntry} ASC`,
   );
   const numbers = (column: number): number[] => buckets.map((bucket) => Number(bucket[column] ?? 0));
   const [entries, values, touched, pairs] = [numbers(2), numbers(3), numbers(6), numbers(7)];

@@ -15,7 +15,7 @@ const STAGING_SHARE = 0.45;
 
 /** Builds a segment's indexes with DuckDB, from one scan of its files for all columns. */
 export function writeWithDuckDB(batch: Batch, job: Job, onStep: (share: number) => void): Promise<WrittenSegment> {
-  const { id, specs, files } = batch;
+  const { id, specs, files, isInterim } = batch;
   return job.engine.scratch(
     async (connection) => {
       const { rows, physicalRows, rowId } = await stage(connection, batch, job, (share) =>
@@ -31,7 +31,7 @@ export function writeWithDuckDB(batch: Batch, job: Job, onStep: (share: number) 
           await packIndex(
             connection,
             entries,
-            { stem: `${id}/${number}`, index, files: files.length, rows: total },
+            { stem: `${id}/${number}`, index, files: files.length, rows: total, isInterim },
             job,
           ),
         );

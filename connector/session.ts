@@ -1,16 +1,14 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { foldName, quoteName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import { type Engine, rowsOf } from '../duckdb/engine.ts';
 import { isAboutMacro, isAboutSetting } from '../duckdb/failures.ts';
-import { readSettings } from '../duckdb/settings.ts';
 import type { Snapshot, UserSession } from '../query/user-session.ts';
 import type { Column } from '../sql/ast.ts';
 import type { CatalogEntry, Functions } from '../sql/catalog.ts';
 import type { Changes } from '../sql/changes.ts';
 import { loadFunctions } from '../sql/functions.ts';
-import { readColumns, readEntries, readViewNames, takeSnapshot } from './snapshot.ts';
+import { readColumns, readViewNames, stillHolds, takeSnapshot } from './snapshot.ts';
 
 interface Versioned<T> {
   readonly version: number;
@@ -257,15 +255,10 @@ export class Session implements UserSession {
     if (this.streaming) return true;
     const names = [...new Set([...entries].map(({ name }) => foldName(name)))];
     // A session's own value hides a change of the instance's from it, but not from the private connections.
-    const mirrored = this.#hasOwn.settings ? [this.#engine.borrow(readSettings, { settings: snapshot.mirror })] : [];
-    const settings = await Promise.allSettled([readSettings(this.connection), ...mirrored]);
-    const holds =
-      settings.every((now) => now.status === 'fulfilled' && isDeepStrictEqual(now.value, snapshot.settings)) &&
-      (names.length === 0 ||
-        isDeepStrictEqual(
-          new Set((await readEntries(this.connection, names)).entries),
-          new Set(names.flatMap((name) => snapshot.entries.get(name) ?? [])),
-        ));
+    const lease = { settings: snapshot.mirror };
+    const mirrored = this.#hasOwn.settings ? [this.#engine.borrow((own) => stillHolds(own, snapshot, []), lease)] : [];
+    const checks = await Promise.allSettled([stillHolds(this.connection, snapshot, names), ...mirrored]);
+    const holds = checks.every((check) => check.status === 'fulfilled' && check.value);
     if (!holds) this.#shared.catalogVersion++;
     return holds;
   }

@@ -1,8 +1,9 @@
-import type { DuckDBConnection } from '@duckdb/node-api';
+import { isDeepStrictEqual } from 'node:util';
+import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import { groupBy } from '../base/collections.ts';
 import { foldName, quoteText } from '../base/quote.ts';
-import { type Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
-import { readSettings } from '../duckdb/settings.ts';
+import { type Engine, rowsOf, type Settings, settingColumns, settingsIn } from '../duckdb/engine.ts';
+import { MEANINGFUL_SETTINGS, readSettings } from '../duckdb/settings.ts';
 import { STORE_SETTINGS } from '../lake/stores/s3-access.ts';
 import type { Snapshot } from '../query/user-session.ts';
 import type { Column } from '../sql/ast.ts';
@@ -43,36 +44,58 @@ function patternOf(entries: readonly CatalogEntry[]): RegExp | undefined {
   return views.length > 0 ? new RegExp(`(?<!\\w)(?:${views.join('|')})(?!\\w)`, 'i') : undefined;
 }
 
-/** The tables and views, or those with some folded names. */
-export async function readEntries(
-  connection: DuckDBConnection,
-  names?: readonly string[],
-): Promise<{ entries: CatalogEntry[]; currentDatabase: string }> {
+/** The tables and views that pass a filter, each with `ENTRY_COLUMNS` columns and then any further ones. */
+function entriesSql(filter = '', more = ''): string {
   const select = (kind: string): string =>
     `SELECT '${kind}' AS kind, database_name AS db, schema_name AS schema, ${kind}_name AS name, sql, temporary FROM system.main.duckdb_${kind}s() WHERE NOT internal`;
-  const rows = await rowsOf(
-    connection,
-    `SELECT *, system.main.in_search_path(db, schema), system.main.current_database(), system.main.current_schema() FROM (${select('table')} UNION ALL ${select('view')})`,
-  );
-  const entries = rows.map(
-    ([kind, database, schema, name, sql, temporary, isOnPath, currentDatabase, currentSchema]): CatalogEntry => {
-      const place =
-        database === currentDatabase && schema === currentSchema ? 'current' : isOnPath ? 'path' : 'elsewhere';
-      return {
-        kind: kind === 'view' ? 'view' : 'table',
-        database: String(database),
-        schema: String(schema),
-        name: String(name),
-        sql: String(sql),
-        temporary: temporary === true,
-        place,
-      };
-    },
-  );
+  return `SELECT *, system.main.in_search_path(db, schema), system.main.current_database(), system.main.current_schema()${more} FROM (${select('table')} UNION ALL ${select('view')})${filter}`;
+}
+
+const ENTRY_COLUMNS = 9;
+
+function entryIn(row: readonly DuckDBValue[]): CatalogEntry {
+  const [kind, database, schema, name, sql, temporary, isOnPath, currentDatabase, currentSchema] = row;
   return {
-    entries: names ? entries.filter(({ name }) => names.includes(foldName(name))) : entries,
-    currentDatabase: String(rows[0]?.[7] ?? ''),
+    kind: kind === 'view' ? 'view' : 'table',
+    database: String(database),
+    schema: String(schema),
+    name: String(name),
+    sql: String(sql),
+    temporary: temporary === true,
+    place: database === currentDatabase && schema === currentSchema ? 'current' : isOnPath ? 'path' : 'elsewhere',
   };
+}
+
+async function readEntries(
+  connection: DuckDBConnection,
+): Promise<{ entries: CatalogEntry[]; currentDatabase: string }> {
+  const rows = await rowsOf(connection, entriesSql());
+  return { entries: rows.map(entryIn), currentDatabase: String(rows[0]?.[7] ?? '') };
+}
+
+/**
+ * Whether the settings, and the tables and views with some folded names, are still as a snapshot has them. Every
+ * statement that skips files waits for this, so it takes one round trip, and fetches no other entry of the catalog.
+ */
+export async function stillHolds(
+  connection: DuckDBConnection,
+  snapshot: Snapshot,
+  names: readonly string[],
+): Promise<boolean> {
+  if (names.length === 0) return isDeepStrictEqual(await readSettings(connection), snapshot.settings);
+  // `lower` folds more letters than names are folded by, so this filter can only let too many through.
+  const lowered = names.map((name) => `system.main.lower(${quoteText(name)})`);
+  const filter = ` WHERE system.main.lower(name) IN (${lowered.join(', ')})`;
+  const rows = await rowsOf(connection, entriesSql(filter, `, ${settingColumns(MEANINGFUL_SETTINGS)}`));
+  const [first] = rows;
+  return (
+    first !== undefined &&
+    isDeepStrictEqual(settingsIn(first.slice(ENTRY_COLUMNS), MEANINGFUL_SETTINGS), snapshot.settings) &&
+    isDeepStrictEqual(
+      new Set(rows.map(entryIn).filter(({ name }) => names.includes(foldName(name)))),
+      new Set(names.flatMap((name) => snapshot.entries.get(name) ?? [])),
+    )
+  );
 }
 
 /** DuckDB hides a column's collation, so where a table has any, its strings get a type that agrees with no other. */

@@ -72,8 +72,16 @@ export function resultOf(
 }
 
 export async function currentSettings(connection: DuckDBConnection, names: readonly string[]): Promise<Settings> {
-  const calls = names.map((name) => `system.main.current_setting(${quoteText(name)})`);
-  const [row = []] = await rowsOf(connection, `SELECT ${calls.join(', ')}`);
+  const [row = []] = await rowsOf(connection, `SELECT ${settingColumns(names)}`);
+  return settingsIn(row, names);
+}
+
+/** A select list that gives these settings. */
+export function settingColumns(names: readonly string[]): string {
+  return names.map((name) => `system.main.current_setting(${quoteText(name)})`).join(', ');
+}
+
+export function settingsIn(row: readonly DuckDBValue[], names: readonly string[]): Settings {
   return Object.fromEntries(names.map((name, index) => [name, String(row[index] ?? '')]));
 }
 

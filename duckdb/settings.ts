@@ -60,18 +60,18 @@ export function isUtc({ TimeZone: zone = '' }: Settings): boolean {
 }
 
 const ORDER_AND_PATHS = ['default_order', 'default_null_order', 'threads', 'file_search_path', 'home_directory'];
-const MEANINGFUL = [
+/** Every setting that can change a statement's answer. */
+export const MEANINGFUL_SETTINGS: readonly string[] = [
   ...new Set([...VALUE_SETTINGS, ...ORDER_AND_PATHS, ...Object.keys({ ...PLAIN_PARSING, ...FURTHER_DEFAULTS })]),
 ];
 
 /** Whether this release stores a setting of this name on any version of DuckDB. */
 export function isKnownSetting(name: string): boolean {
-  return MEANINGFUL.includes(name) || name in DEFAULTS_OF_2;
+  return MEANINGFUL_SETTINGS.includes(name) || name in DEFAULTS_OF_2;
 }
 
-/** Every setting that can change a statement's answer. */
 export function readSettings(connection: DuckDBConnection): Promise<Settings> {
-  return currentSettings(connection, MEANINGFUL);
+  return currentSettings(connection, MEANINGFUL_SETTINGS);
 }
 
 /** The settings of the parser that differ between two moments. */

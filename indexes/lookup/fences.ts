@@ -78,6 +78,19 @@ export class Fences {
       .map((bucket) => ({ ...this.of(bucket), entries: this.valuesIn(bucket) }));
   }
 
+  /** As `filled`, but only the first or the last buckets, as many as hold this number of entries between them. */
+  outermost(entries: number, areLast: boolean): (Bucket & { readonly entries: number })[] {
+    const { length } = this.#stored.entries;
+    const found: (Bucket & { readonly entries: number })[] = [];
+    for (let step = 0, seen = 0; step < length && seen < entries; step++) {
+      const bucket = areLast ? length - 1 - step : step;
+      const values = this.valuesIn(bucket);
+      if (values > 0) found.push({ ...this.of(bucket), entries: values });
+      seen += values;
+    }
+    return found;
+  }
+
   /** With `ids`, it leaves out the children that are known to have no id in that range. */
   reach(keys: KeySet, ids?: IdRange): Reach {
     const children: number[] = [];

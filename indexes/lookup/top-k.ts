@@ -145,7 +145,7 @@ async function keyAtRank(
 ): Promise<Key | undefined> {
   const far = ({ low, high }: { low: Key; high: Key }): Key => (descending ? low : high);
   const buckets = members
-    .flatMap(({ root }) => root.fences.filled())
+    .flatMap(({ root }) => root.fences.outermost(rank, descending))
     .sort((a, b) => compare(far(a), far(b), descending));
   let seen = 0;
   const last = buckets.find(({ entries }) => {

@@ -1,9 +1,12 @@
 import fs from 'node:fs';
 import { wrap } from '../../index.ts';
+import { statEntry } from '../../lake/stores/local-store.ts';
+import { seal } from '../../lake/stores/sealed.ts';
 import { contentOf, createInstance, scratchDir, watchOpens } from '../support/lake.ts';
+import { pair } from '../support/skipping.ts';
 
 // If this fails, mend the reader: users have indexes like this one, so the fixture must stay as it is.
-describe('an index in format 1', () => {
+describe.each([1, 2])('an index in format %i', (version) => {
   const dir = scratchDir();
   const glob = `${dir}/*.parquet`;
   const stored = () => fs.readdirSync(`${dir}/_lakeskip/data`, { recursive: true }).sort();
@@ -12,7 +15,7 @@ describe('an index in format 1', () => {
   let run;
 
   beforeAll(async () => {
-    fs.cpSync('test/fixtures/format-1', dir, { recursive: true });
+    fs.cpSync(`test/fixtures/format-${version}`, dir, { recursive: true });
     const instance = await createInstance({ enable_external_file_cache: 'false' });
     const reports = [];
     const db = wrap(instance, { strategy: 'tightest', cache: false, onQuery: (report) => reports.push(report) });
@@ -62,5 +65,47 @@ describe('an index in format 1', () => {
     const { rows, opened, scan } = await run("tag = 'rare'");
     expect([rows, scan.narrowed]).toEqual([6, 'materialized']);
     expect(opened.length).toBeLessThanOrEqual(1);
+  });
+});
+
+describe('an index in format 1 whose files have not changed', () => {
+  let lake;
+  const dir = scratchDir();
+  const glob = `${dir}/*.parquet`;
+  const catalog = `${dir}/_lakeskip/catalog`;
+  const headers = () =>
+    fs.readdirSync(catalog).map((name) => fs.readFileSync(`${catalog}/${name}`, 'utf8').split(' ', 3).join(' '));
+  const lookUp = async (filter) =>
+    (await lake.check(`FROM '${glob}' WHERE ${filter}`)).opened.filter((name) => name !== 'f0.parquet');
+
+  beforeAll(async () => {
+    fs.cpSync('test/fixtures/format-1', dir, { recursive: true });
+    // The descriptor gets the identities that the checkout has given the files, as if it had been built here.
+    const [path] = fs.globSync(`${catalog}/*.lsk-segment`);
+    const descriptor = JSON.parse(fs.readFileSync(path, 'utf8').split('\n')[1]);
+    const stats = descriptor.files.path.map((name) => statEntry(`${dir}/${name}`));
+    for (const field of ['modified', 'changed', 'inode']) descriptor.files[field] = stats.map((entry) => entry[field]);
+    fs.writeFileSync(path, seal('segment', 1, descriptor));
+    lake = await pair();
+  });
+
+  test('serves as it is', async () => {
+    expect(await lookUp("token = md5('39')")).toEqual(['f3.parquet']);
+    expect(headers().sort()).toEqual(['lakeskip definition 1', 'lakeskip segment 1']);
+  });
+
+  test('is upgraded by refresh, which keeps its parts and leaves no descriptor of format 1', async () => {
+    const parts = () => fs.globSync(`${dir}/_lakeskip/data/*/*.lsk-part`).sort();
+    const before = parts();
+    expect(await lake.db.indexes.refresh(glob)).toMatchObject({ staleFiles: 0, garbageBytes: 0 });
+    expect(headers().sort()).toEqual(['lakeskip definition 2', 'lakeskip segment 2']);
+    expect(parts()).toEqual(before);
+    expect(await lookUp("token = md5('39')")).toEqual(['f3.parquet']);
+  });
+
+  test('takes in a new file', async () => {
+    await lake.plain.run(`COPY (SELECT * REPLACE (id + 500 AS id) FROM '${dir}/f1.parquet') TO '${dir}/f6.parquet'`);
+    expect(await lake.db.indexes.refresh(glob)).toMatchObject({ staleFiles: 0, rows: 140 });
+    expect(await lookUp('id IN (39, 507)')).toEqual(['f3.parquet', 'f6.parquet']);
   });
 });

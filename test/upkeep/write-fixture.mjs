@@ -11,7 +11,9 @@ const dir = fileURLToPath(new URL(`../fixtures/format-${FORMAT_VERSION}`, import
 fs.rmSync(dir, { recursive: true, force: true });
 fs.mkdirSync(dir, { recursive: true });
 
-const db = wrap(await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' }));
+// These give the small lake what only a huge one has: roots with pages, and wide hashes.
+const limits = { partEntries: 128, rootBuckets: 6, pageParts: 2, lakeRows: 10 ** 10 };
+const db = wrap(await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' }), { limits });
 const connection = await db.connect();
 const select = `i AS id, md5(i::VARCHAR) AS token, 'city ' || i % 12 AS city, i % ${FILES} * 1000 + i AS reading,
   'item <' || i || '> shipped' AS message, if(i < ${FILES}, 'rare', 'common') AS tag, (i - 60) / 4 AS score,

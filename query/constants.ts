@@ -88,6 +88,7 @@ export async function globsOf(
   if (!globs) {
     const parameters: Bound[] = [];
     const sql = `SELECT ${toSql(expr, parameters)}`;
+    // However the expression fails, it gives no paths. The scan is then left for DuckDB to run or to reject.
     const [[value] = []] = await runtime.engine
       .rows(sql, parameters, { settings: snapshot.mirror, signal })
       .catch(() => []);

@@ -75,3 +75,17 @@ test('below a LIMIT, pieces are read in turn, so that the statement can stop ear
   expect([rows, scan.narrowed]).toEqual([['["0"]', '["1"]'], 'row-groups']);
   expect(report.rewrittenSql).not.toContain('ORDER BY');
 });
+
+test('row groups are skipped in many files if those are large', async () => {
+  const { plain, db, check } = await pair();
+  const dir = scratchDir();
+  for (const file of [0, 1]) {
+    const rows = `SELECT i + ${file} * 100000 AS k, repeat(md5(i::VARCHAR), 16) AS padding FROM range(20480) t(i)`;
+    await plain.run(`COPY (${rows}) TO '${dir}/f${file}.parquet' (ROW_GROUP_SIZE 2048, COMPRESSION uncompressed)`);
+  }
+  await db.indexes.create(dir, { columns: ['k'] });
+  // Each mention of a file is a piece of its own.
+  const list = [0, ...Array(80).fill(1)].map((file) => `'${dir}/f${file}.parquet'`);
+  const { rows, opened, scan } = await check(`SELECT k FROM read_parquet([${list}]) WHERE k = 107000`);
+  expect([rows.length, opened, scan.narrowed]).toEqual([80, ['f1.parquet'], 'row-groups']);
+});

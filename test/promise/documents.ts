@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { FORMAT_VERSION } from '../../indexes/storage/format.ts';
 import { seal } from '../../lake/stores/sealed.ts';
 
 /** Every file below a folder, with its contents. */
@@ -17,6 +18,6 @@ export function rewrite(dir, kind, change) {
     const document = JSON.parse(text.slice(text.indexOf('\n')));
     change(document);
     fs.rmSync(path);
-    fs.writeFileSync(path, seal(kind, 1, document));
+    fs.writeFileSync(path, seal(kind, FORMAT_VERSION, document));
   }
 }

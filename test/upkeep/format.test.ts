@@ -73,6 +73,12 @@ describe('an index in format 1 whose files have not changed', () => {
   const dir = scratchDir();
   const glob = `${dir}/*.parquet`;
   const catalog = `${dir}/_lakeskip/catalog`;
+  const stored = (ending) =>
+    fs
+      .readdirSync(dir, { recursive: true })
+      .filter((name) => name.endsWith(ending))
+      .map((name) => `${dir}/${name}`)
+      .sort();
   const headers = () =>
     fs.readdirSync(catalog).map((name) => fs.readFileSync(`${catalog}/${name}`, 'utf8').split(' ', 3).join(' '));
   const lookUp = async (filter) =>
@@ -81,7 +87,7 @@ describe('an index in format 1 whose files have not changed', () => {
   beforeAll(async () => {
     fs.cpSync('test/fixtures/format-1', dir, { recursive: true });
     // The descriptor gets the identities that the checkout has given the files, as if it had been built here.
-    const [path] = fs.globSync(`${catalog}/*.lsk-segment`);
+    const [path] = stored('.lsk-segment');
     const descriptor = JSON.parse(fs.readFileSync(path, 'utf8').split('\n')[1]);
     const stats = descriptor.files.path.map((name) => statEntry(`${dir}/${name}`));
     for (const field of ['modified', 'changed', 'inode']) descriptor.files[field] = stats.map((entry) => entry[field]);
@@ -95,7 +101,7 @@ describe('an index in format 1 whose files have not changed', () => {
   });
 
   test('is upgraded by refresh, which keeps its parts and leaves no descriptor of format 1', async () => {
-    const parts = () => fs.globSync(`${dir}/_lakeskip/data/*/*.lsk-part`).sort();
+    const parts = () => stored('.lsk-part');
     const before = parts();
     expect(await lake.db.indexes.refresh(glob)).toMatchObject({ staleFiles: 0, garbageBytes: 0 });
     expect(headers().sort()).toEqual(['lakeskip definition 2', 'lakeskip segment 2']);

@@ -32,6 +32,7 @@ export async function contentChecksums(
   const checksums: string[] = [];
   for (const { path } of files) {
     signal?.throwIfAborted();
+    // A file without a checksum is only never adopted, and the build itself reports one that cannot be read.
     checksums.push(await hashFile(path, buffer).catch(() => ''));
   }
   return checksums;

@@ -92,6 +92,7 @@ export async function materialize(group: SegmentGroup, id: string, job: Job): Pr
           lake.physical.map(([name]) => name),
         );
       }).catch(() => undefined);
+      // Whatever kept the copy from being written, such as a type that Parquet lacks, queries can do without one.
       job.signal?.throwIfAborted();
       if (!bytes || !isFaithful) return nothing;
       const values = await rowsOf(connection, 'SELECT target, v FROM candidates WHERE chosen');

@@ -102,6 +102,7 @@ async function passingShare(read: Read, cost: number, lake: IndexedLake, context
     await openParts(read.members, (member) => partsOf(member).filter((part) => picked.has(part)), context)
   ).flatMap((some) => some ?? []);
   const parameters: Bound[] = [];
+  // If the trial fails for any reason, every entry is taken to pass, and so the lookup is not chosen.
   const [row] = await context.engine
     .rows(`SELECT count(*) ${fromWhere(read, paths, parameters, context)}`, parameters, context.lease)
     .catch(() => [[entries]]);

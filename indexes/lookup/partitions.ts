@@ -54,6 +54,7 @@ export async function partitionLookup(
   const rows = await context.engine
     .rows(`SELECT spelling FROM (SELECT unnest($1) AS spelling) WHERE ${test}`, parameters, context.lease)
     .catch(() => undefined);
+  // A lookup that fails rules nothing out, whatever the cause. If the clause is at fault, the statement will say so.
   if (!rows) return undefined;
   const passing = new Set(rows.map(([spelling]) => spelling));
   const files = lake.groups.map((): number[] => []);

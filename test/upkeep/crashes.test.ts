@@ -1,5 +1,16 @@
 import fs from 'node:fs';
-import { expectSound, inProcess, liveLake, probe, WITH_COPY } from './support.ts';
+import fc from 'fast-check';
+import {
+  expectRun,
+  expectSound,
+  inProcess,
+  inProcessNow,
+  liveLake,
+  probe,
+  TINY_COPIED_RUNS,
+  TINY_RUNS,
+  WITH_COPY,
+} from './support.ts';
 
 const CREATION = { columns: ['id'] };
 
@@ -26,18 +37,32 @@ const WORK = {
   },
 };
 
-/** Has `fail(step, call)` break the work at every step in turn, until it tells that there is no such step. */
-async function atEachStep(work, fail) {
-  const lake = await liveLake();
+const CASES = [
+  ...Object.keys(WORK).map((work) => ({ work, shape: 'segments' })),
+  ...['build', 'refresh and merge', 'vacuum'].map((work) => ({ work, shape: 'runs', limits: TINY_RUNS })),
+];
+
+/**
+ * Has `fail(step, call)` break the work at its steps in turn, until it tells that there is no such step. A run takes
+ * many steps, so there the next one lies up to `stride` ahead.
+ */
+async function atEachStep({ work, limits }, stride, fail) {
+  const lake = await liveLake(6, limits);
+  const strides = fc.sample(fc.integer({ min: 1, max: limits ? stride : 1 }), {
+    seed: 16,
+    numRuns: 200,
+    unbiased: true,
+  });
   const call = await WORK[work](lake);
   const [restore, data] = [lake.snapshot(), lake.dataState()];
   let step = 0;
-  for (; await fail(step, call, lake); step++) {
+  for (; await fail(step, call, lake); step += strides.pop()) {
     const results = await probe(lake);
     expect(results.flatMap(({ scan }) => scan.warnings)).toEqual([]);
     await lake.indexes[call[0]](lake.glob, call[1]);
     if (work === 'renewing a copy') expect(await lake.copiedFiles()).toEqual([0, 1, 2, 3, 4, 5, 6, 7]);
     await expectSound(lake);
+    if (limits) expectRun(lake);
     restore();
   }
   expect(step).toBeGreaterThan(3);
@@ -46,19 +71,19 @@ async function atEachStep(work, fail) {
 
 afterEach(() => jest.restoreAllMocks());
 
-test.each(Object.keys(WORK))(
-  'SIGKILL at each step of %s',
-  (work) =>
-    atEachStep(work, async (killAt, call, { glob }) => {
-      const outcome = await inProcess({ glob, calls: [call], killAt });
+test.each(CASES)(
+  'SIGKILL at the steps of $work, with $shape',
+  (one) =>
+    atEachStep(one, 9, async (killAt, call, { glob, limits }) => {
+      const outcome = await inProcess({ glob, limits, calls: [call], killAt });
       expect(outcome).toMatch(/^(SIGKILL|done)$/);
       return outcome === 'SIGKILL';
     }),
   300_000,
 );
 
-test.each(Object.keys(WORK))('a full disk at each step of %s', (work) =>
-  atEachStep(work, async (failAt, [method, options], lake) => {
+test.each(CASES)('a full disk at the steps of $work, with $shape', (one) =>
+  atEachStep(one, 3, async (failAt, [method, options], lake) => {
     let step = 0;
     const full = Object.assign(new Error('ENOSPC: no space left on device'), { code: 'ENOSPC' });
     const { writeFile, rm } = fs.promises;
@@ -76,45 +101,143 @@ test.each(Object.keys(WORK))('a full disk at each step of %s', (work) =>
     jest.restoreAllMocks();
     if (step <= failAt) return false;
     expect(outcome).toMatchObject({ code: 'storage', message: expect.stringMatching(/_lakeskip.*no space left/) });
-    expect(lake.indexFiles(work === 'build' ? '' : 'tmp')).toEqual([]);
+    expect(lake.indexFiles(one.work === 'build' && !one.limits ? '' : 'tmp')).toEqual([]);
     return true;
   }),
 );
 
-test('four writers and four readers at once', async () => {
-  const lake = await liveLake();
-  await lake.indexes.create(lake.glob, WITH_COPY);
-  const calls = Array.from({ length: 4 }, () => [['refresh'], ['vacuum']]).flat();
-  let isWriting = true;
-  const writing = Promise.all([1, 2, 3, 4].map(() => inProcess({ glob: lake.glob, calls }))).finally(() => {
-    isWriting = false;
+describe('in the middle of a merge', () => {
+  /** Calls back when some but not all of the slices are stored, once. */
+  const midway = (act) => {
+    let isDone = false;
+    return ({ phase, done, total }) => {
+      if (isDone || phase !== 'merge' || done === 0 || done === total) return;
+      isDone = true;
+      act();
+    };
+  };
+
+  /** A run and a new segment, whose merge was aborted. */
+  async function unmergedLake() {
+    const lake = await liveLake(6, TINY_RUNS);
+    await lake.indexes.create(lake.glob, CREATION);
+    await lake.put(6);
+    const controller = new AbortController();
+    const onProgress = midway(() => controller.abort(new Error('stopped')));
+    await expect(lake.indexes.refresh(lake.glob, { onProgress, signal: controller.signal })).rejects.toThrow('stopped');
+    return lake;
+  }
+
+  test('an abort keeps the segments, and leaves nothing of the run', async () => {
+    const lake = await unmergedLake();
+    expect(await lake.indexes.status(lake.glob)).toMatchObject({ segments: 2, garbageBytes: 0 });
+    await expectSound(lake);
+    expect(await lake.opensOf(() => lake.indexes.refresh(lake.glob))).toEqual([]);
+    expect(await lake.indexes.status(lake.glob)).toMatchObject({ segments: 1 });
+    await expectSound(lake);
   });
-  // Each file is whole before it appears, so a reader must see at least those that were there when it began.
-  let files = 6;
-  const grow = async () => {
-    for (let seen = ''; isWriting && files < 40; await new Promise((resolve) => setTimeout(resolve, 100))) {
-      if (seen === String(fs.readdirSync(`${lake.home}/catalog`))) continue;
-      seen = String(fs.readdirSync(`${lake.home}/catalog`));
-      await lake.put(files, files, `${lake.dir}/draft`);
-      fs.renameSync(`${lake.dir}/draft`, lake.file(files++));
+
+  test.each([
+    ['merge the same segments', [['refresh']]],
+    ['merge them and remove them', [['refresh'], ['vacuum']]],
+  ])('another process may %s', async (_, calls) => {
+    const lake = await unmergedLake();
+    let outcome;
+    const onProgress = midway(() => {
+      outcome = inProcessNow({ glob: lake.glob, limits: lake.limits, calls });
+    });
+    const status = await lake.indexes.refresh(lake.glob, { onProgress });
+    expect([outcome, status]).toMatchObject(['done', { segments: 1, rows: 140, staleFiles: 0, warnings: [] }]);
+    await probe(lake);
+    await expectSound(lake);
+    expect(lake.indexFiles('segment')).toHaveLength(1);
+    expectRun(lake);
+  });
+
+  test('a reader skips files before each write, and before each removal of an interim segment', async () => {
+    const lake = await liveLake(6, TINY_RUNS);
+    const reader = await lake.open();
+    const seen = [];
+    let [isMerging, turn] = [false, Promise.resolve()];
+    for (const name of ['rename', 'rm']) {
+      const original = fs.promises[name];
+      jest.spyOn(fs.promises, name).mockImplementation((path, ...rest) => {
+        if (!isMerging || !path.includes('_lakeskip')) return original(path, ...rest);
+        turn = turn.then(async () => {
+          // Each query has another key, so that it needs a part that the one before has not read.
+          const { files, scan } = await reader.query(`id = ${((seen.length * 7) % 20) * 100 + 3}`);
+          seen.push({ name, files, warnings: scan.warnings });
+          await original(path, ...rest);
+        });
+        return turn;
+      });
     }
-  };
-  const read = async () => {
-    const { connection } = await lake.open();
-    const ids = async (filter) =>
-      (await connection.runAndReadAll(`SELECT id::INT FROM '${lake.glob}' WHERE ${filter} ORDER BY 1`))
-        .getRows()
-        .flat();
-    do {
-      const before = files;
-      const rare = await ids("tag = 'rare'");
-      expect(rare).toEqual([...Array(Math.max(before, rare.length)).keys()]);
-      expect(await ids(`id IN (303, ${before + 99})`)).toEqual([before + 99, 303]);
-      await new Promise((resolve) => setTimeout(resolve, 50));
-    } while (isWriting);
-  };
-  const [outcomes] = await Promise.all([writing, grow(), read(), read(), read(), read()]);
-  expect(outcomes).toEqual(['done', 'done', 'done', 'done']);
-  expect(await lake.indexes.refresh(lake.glob)).toMatchObject({ totalFiles: files, segments: 1 });
-  await expectSound(lake);
-}, 300_000);
+    const onProgress = ({ phase }) => {
+      isMerging ||= phase === 'merge';
+    };
+    expect(await lake.indexes.create(lake.glob, { ...CREATION, onProgress })).toMatchObject({ garbageBytes: 0 });
+    expect(new Set(seen.map(({ name }) => name))).toEqual(new Set(['rename', 'rm']));
+    expect(seen).toEqual(seen.map(({ name }) => ({ name, files: [3], warnings: [] })));
+    expectRun(lake);
+  });
+
+  test('a reader whose run is merged and removed during a lookup goes on with the new one', async () => {
+    const lake = await unmergedLake();
+    const reader = await lake.open();
+    const { openSync } = fs;
+    let outcome;
+    jest.spyOn(fs, 'openSync').mockImplementation((path, ...rest) => {
+      if (String(path).endsWith('.lsk-page'))
+        outcome ??= inProcessNow({ glob: lake.glob, limits: lake.limits, calls: [['refresh'], ['vacuum']] });
+      return openSync(path, ...rest);
+    });
+    expect(await reader.query('id = 303')).toMatchObject({ files: [3], scan: { warnings: [] } });
+    expect(outcome).toBe('done');
+  });
+});
+
+test.each([
+  { shape: 'segments', rounds: 4 },
+  { shape: 'runs', rounds: 2, limits: TINY_COPIED_RUNS },
+])(
+  'four writers and four readers at once, with $shape',
+  async ({ rounds, limits }) => {
+    const lake = await liveLake(6, limits);
+    await lake.indexes.create(lake.glob, WITH_COPY);
+    const calls = Array.from({ length: rounds }, () => [['refresh'], ['vacuum']]).flat();
+    let isWriting = true;
+    const writing = Promise.all([1, 2, 3, 4].map(() => inProcess({ glob: lake.glob, limits, calls }))).finally(() => {
+      isWriting = false;
+    });
+    // Each file is whole before it appears, so a reader must see at least those that were there when it began.
+    let files = 6;
+    const grow = async () => {
+      for (let seen = ''; isWriting && files < 40; await new Promise((resolve) => setTimeout(resolve, 100))) {
+        if (seen === String(fs.readdirSync(`${lake.home}/catalog`))) continue;
+        seen = String(fs.readdirSync(`${lake.home}/catalog`));
+        await lake.put(files, files, `${lake.dir}/draft`);
+        fs.renameSync(`${lake.dir}/draft`, lake.file(files++));
+      }
+    };
+    const read = async () => {
+      const { connection } = await lake.open();
+      const ids = async (filter) =>
+        (await connection.runAndReadAll(`SELECT id::INT FROM '${lake.glob}' WHERE ${filter} ORDER BY 1`))
+          .getRows()
+          .flat();
+      do {
+        const before = files;
+        const rare = await ids("tag = 'rare'");
+        expect(rare).toEqual([...Array(Math.max(before, rare.length)).keys()]);
+        expect(await ids(`id IN (303, ${before + 99})`)).toEqual([before + 99, 303]);
+        await new Promise((resolve) => setTimeout(resolve, 50));
+      } while (isWriting);
+    };
+    const [outcomes] = await Promise.all([writing, grow(), read(), read(), read(), read()]);
+    expect(outcomes).toEqual(['done', 'done', 'done', 'done']);
+    expect(await lake.indexes.refresh(lake.glob)).toMatchObject({ totalFiles: files, segments: 1 });
+    await expectSound(lake);
+    if (limits) expectRun(lake);
+  },
+  300_000,
+);

@@ -1,7 +1,8 @@
 import fs from 'node:fs';
+import { FORMAT_VERSION } from '../../indexes/storage/format.ts';
 import { seal, uniqueName } from '../../lake/stores/sealed.ts';
 import { scratchDir } from '../support/lake.ts';
-import { expectSound, liveLake, probe, WITH_COPY } from './support.ts';
+import { expectRun, expectSound, liveLake, probe, TINY_RUNS, WITH_COPY } from './support.ts';
 
 const HARM = {
   deleted: (path) => fs.rmSync(path),
@@ -39,6 +40,46 @@ test.each(Object.keys(HARM))('any index file may be %s', async (harm) => {
   expect(lake.dataState()).toEqual(data);
 });
 
+test('any file of a run may be harmed', async () => {
+  const lake = await liveLake(6, TINY_RUNS);
+  await lake.indexes.create(lake.glob, { columns: ['id'] });
+  expectRun(lake);
+  const [restore, harms] = [lake.snapshot(), Object.values(HARM)];
+  const idsOf = (files) => files.flatMap((file) => Array.from({ length: 20 }, (_, row) => file + 100 * row));
+  const paths = lake.indexFiles().filter((name) => name.includes('/data/'));
+  for (const [number, path] of paths.entries()) {
+    harms[number % harms.length](path);
+    const { indexes, query } = await lake.open();
+    // Between them, the two ask for every key.
+    const results = [await query(`id IN (${idsOf([0, 2, 4])})`), await query(`id IN (${idsOf([1, 3, 5])})`)];
+    expect(results.flatMap(({ scan }) => scan.warnings)).toContainEqual(
+      expect.objectContaining({ code: 'damaged-index' }),
+    );
+    expect((await indexes.status(lake.glob)).warnings).toEqual([expect.stringContaining(path)]);
+    await indexes.refresh(lake.glob);
+    await expectSound(lake);
+    restore();
+  }
+});
+
+test.each(Object.keys(HARM))('a part that is %s during a merge goes into no run', async (harm) => {
+  const lake = await liveLake(6, TINY_RUNS);
+  await lake.indexes.create(lake.glob, { columns: ['id'] });
+  // It holds the highest keys, so the slices before it are stored first.
+  const part = lake.indexFiles('part').at(-1);
+  await lake.put(6);
+  const onProgress = ({ phase, done }) => phase === 'merge' && done === 0 && HARM[harm](part);
+  expect(await lake.indexes.refresh(lake.glob, { onProgress })).toMatchObject({
+    garbageBytes: 0,
+    warnings: [expect.stringContaining(part)],
+  });
+  expect(lake.indexFiles('segment')).toHaveLength(2);
+  expect((await (await lake.open()).query('id = 1905')).rows).toBe(1);
+  expect(await lake.indexes.refresh(lake.glob)).toMatchObject({ segments: 1 });
+  await expectSound(lake);
+  expect((await lake.query('id = 1905')).files).toEqual([5]);
+});
+
 test('a part that is damaged after it was checked is checked again', async () => {
   const lake = await liveLake();
   await lake.indexes.create(lake.glob, { columns: ['id'] });
@@ -54,12 +95,12 @@ test("a newer version's files are reported, not used and never removed", async (
   const id = uniqueName();
   const newer = [`${lake.home}/catalog/${id}.lsk-segment`, `${lake.home}/data/${id}/0-0.lsk-part`];
   fs.mkdirSync(`${lake.home}/data/${id}`);
-  for (const path of newer) fs.writeFileSync(path, seal('segment', 2, { id }));
+  for (const path of newer) fs.writeFileSync(path, seal('segment', FORMAT_VERSION + 1, { id }));
   expect(await lake.query('id = 303')).toMatchObject({ files: [3], scan: { warnings: [{ code: 'index-too-new' }] } });
   await lake.put(6);
   expect(await lake.indexes.refresh(lake.glob)).toMatchObject({
     staleFiles: 0,
-    warnings: [expect.stringContaining('format version 2')],
+    warnings: [expect.stringContaining(`format version ${FORMAT_VERSION + 1}`)],
   });
   await lake.indexes.vacuum(lake.glob, { graceMs: 0 });
   await lake.indexes.drop(lake.glob);
@@ -67,8 +108,11 @@ test("a newer version's files are reported, not used and never removed", async (
   expect((await lake.query('id = 303')).scan.reason.code).toBe('index-too-new');
 });
 
-test.each(['replaced', 'deleted', 'half written'])('a data file may be %s at any point of a build', async (change) => {
-  const lake = await liveLake();
+test.each([
+  ...['replaced', 'deleted', 'half written'].map((change) => ({ change, shape: 'a segment', creation: WITH_COPY })),
+  { change: 'replaced', shape: 'a run', creation: { columns: ['id'] }, limits: TINY_RUNS },
+])('a data file may be $change at any point of the build of $shape', async ({ change, creation, limits }) => {
+  const lake = await liveLake(6, limits);
   const spare = scratchDir();
   await lake.put(4, 7004, `${spare}/new`);
   fs.copyFileSync(lake.file(4), `${spare}/old`);
@@ -82,7 +126,7 @@ test.each(['replaced', 'deleted', 'half written'])('a data file may be %s at any
       if (change === 'replaced') fs.copyFileSync(`${spare}/new`, lake.file(4));
       else HARM[change === 'deleted' ? 'deleted' : 'truncated'](lake.file(4));
     };
-    await lake.indexes.create(lake.glob, { ...WITH_COPY, onProgress });
+    await lake.indexes.create(lake.glob, { ...creation, onProgress });
     steps = step;
     if (change === 'half written') fs.copyFileSync(`${spare}/new`, lake.file(4));
     expect((await lake.query('id = 7104')).rows).toBe(change === 'deleted' ? 0 : 1);

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -11,6 +11,12 @@ export const WITH_COPY = { columns: ['id', 'tag'], materialize: 0.1 };
 
 /** Gives a lake of a few thousand rows the shape of a huge one: many segments, merged in many slices, under pages. */
 export const SMALL_RUNS = { segmentRows: 400, sliceEntries: 500, partEntries: 64, rootBuckets: 16, pageParts: 4 };
+
+/** The same for a `liveLake`: two segments, merged in three slices or so. */
+export const TINY_RUNS = { segmentRows: 60, sliceEntries: 64, partEntries: 32, rootBuckets: 4, pageParts: 2 };
+
+/** A run with a copy may be no larger than a built segment, so here only a refresh makes one. */
+export const TINY_COPIED_RUNS = { ...TINY_RUNS, segmentRows: 1000, sliceEntries: 128 };
 
 let shared;
 
@@ -26,7 +32,7 @@ async function duckdb() {
 }
 
 /** File `f` holds the ids that end in `f`, from `f` to 1900 + `f`. The first row of each file is tagged 'rare'. */
-export async function liveLake(count = 6) {
+export async function liveLake(count = 6, limits = undefined) {
   const { instance, unwatched, plain, opens } = await duckdb();
   const dir = `${scratchDir()}/lake`;
   fs.mkdirSync(dir);
@@ -45,7 +51,8 @@ export async function liveLake(count = 6) {
   /** A wrapper that has cached nothing. */
   const open = async (options = {}) => {
     const reports = [];
-    const db = wrap(instance, { cache: false, strategy: 'tightest', onQuery: (r) => reports.push(r), ...options });
+    const onQuery = (report) => reports.push(report);
+    const db = wrap(instance, { cache: false, strategy: 'tightest', limits, onQuery, ...options });
     const connection = await db.connect();
     const byDefault = await connectWithDefaults(unwatched, options);
     /** Checks the answer against plain DuckDB's, also under the default options, and tells which files were opened. */
@@ -67,7 +74,7 @@ export async function liveLake(count = 6) {
       .sort();
 
   return {
-    ...{ dir, glob, home, file, put, open, plain, indexFiles },
+    ...{ dir, glob, home, file, put, open, plain, indexFiles, limits },
     ...(await open()),
     /** The data files that some work opens. */
     opensOf: async (work) => numbers((await opens(work)).opened),
@@ -118,10 +125,27 @@ export async function expectSound(lake) {
   expect((await lake.query('id = 303')).files).toEqual([3]);
 }
 
+/** The index has a run that was merged in several slices, and that has pages. */
+export function expectRun(lake) {
+  // The parts of a run are named after their index, their slice and their place in it.
+  expect(lake.indexFiles('/0-1-0.lsk-part')).not.toEqual([]);
+  expect(lake.indexFiles('page').length).toBeGreaterThan(1);
+}
+
+function workerCall(job) {
+  const args = ['--import', path.resolve('test/cli/other-duckdb.mjs'), 'test/upkeep/worker.mjs', JSON.stringify(job)];
+  return [process.execPath, args, { env: { ...process.env, TMPDIR: scratchDir() } }];
+}
+
 /** Runs worker.mjs, on the built package. */
 export async function inProcess(job) {
-  const args = ['--import', path.resolve('test/cli/other-duckdb.mjs'), 'test/upkeep/worker.mjs', JSON.stringify(job)];
-  const child = spawn(process.execPath, args, { env: { ...process.env, TMPDIR: scratchDir() } });
+  const child = spawn(...workerCall(job));
   const [stderr, [code, signal]] = await Promise.all([child.stderr.toArray(), once(child, 'close')]);
   return signal ?? (code === 0 ? 'done' : stderr.join(''));
+}
+
+/** As `inProcess`, but this process stands still meanwhile, so a test can choose the very moment. */
+export function inProcessNow(job) {
+  const { status, signal, stderr } = spawnSync(...workerCall(job));
+  return signal ?? (status === 0 ? 'done' : String(stderr));
 }

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { wrap } from '../../dist/index.js';
 
-const { glob, calls, killAt } = JSON.parse(process.argv[2]);
+const { glob, calls, killAt, limits } = JSON.parse(process.argv[2]);
 
 let step = 0;
 for (const name of ['rename', 'rm']) {
@@ -14,5 +14,5 @@ for (const name of ['rename', 'rm']) {
   };
 }
 
-const db = wrap(await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' }));
+const db = wrap(await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' }), { limits });
 for (const [method, options] of calls) await db.indexes[method](glob, options);

@@ -39,7 +39,7 @@ interface Operations {
     names: string[];
     files: string[];
   };
-  digest(input: { paths: string[] }): Record<string, { size: number; sha256: string }>;
+  digest(input: { paths: string[] }): [path: string, size: number, sha256: string][];
   move(input: { moves: [source: string, target: string][] }): null;
   remove(input: { folder: string }): null;
   join_groups(input: { groups: JoinGroup[] }): null;

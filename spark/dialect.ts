@@ -8,6 +8,11 @@ export function sparkText(text: string): string {
   return `'${text.replace(/[\\']/g, '\\$&').replace(/\$(?=\{)/g, '\\u0024')}'`;
 }
 
+/** A subquery with these rows. One JSON text is parsed much faster than a long VALUES list. */
+export function sparkRows(rows: readonly object[], members: string): string {
+  return `(SELECT inline(from_json(${sparkText(JSON.stringify(rows))}, 'ARRAY<STRUCT<${members}>>')))`;
+}
+
 export function sparkName(name: string): string {
   if (name.includes('${')) throw new LakeskipError('bad-input', `Spark would read the name ${name} as a variable`);
   return `\`${name.replaceAll('`', '``')}\``;

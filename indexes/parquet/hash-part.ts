@@ -11,6 +11,7 @@ const SCHEMA = { repetition: 3, optional: 1 };
 const ROW_GROUP = { columns: 1, rows: 3 };
 const CHUNK = { metadata: 3, codec: 4, firstPage: 9, uncompressed: 0 };
 const PAGE = { dataPage: 5, values: 1, encoding: 2, deltaBinaryPacked: 5 };
+const PAGE_V2 = { dataPage: 8, values: 1, encoding: 4, levelBytes: 5 };
 
 /** The ids of the entries with these ascending hashes, runs spelled out; nothing if the part is written another way. */
 export function idsOfHashes(bytes: Uint8Array, hashes: readonly number[], bits = 32): Uint32Array | undefined {
@@ -56,7 +57,12 @@ function rowGroupsOf(bytes: Uint8Array): Deltas[][] | undefined {
 function onlyPage(bytes: Uint8Array, chunk: Struct, rows: number, isOptional: boolean): Deltas | undefined {
   if (chunk[CHUNK.codec] !== CHUNK.uncompressed) return undefined;
   const cursor = new Cursor(bytes, chunk[CHUNK.firstPage] as number);
-  const page = cursor.struct()[PAGE.dataPage] as Struct | undefined;
+  const header = cursor.struct();
+  // Spark writes pages of version 2, whose header gives the length of their definition levels.
+  const second = header[PAGE_V2.dataPage] as Struct | undefined;
+  if (second?.[PAGE_V2.values] === rows && second[PAGE_V2.encoding] === PAGE.deltaBinaryPacked)
+    return new Deltas(bytes, cursor.offset + (second[PAGE_V2.levelBytes] as number));
+  const page = header[PAGE.dataPage] as Struct | undefined;
   if (page?.[PAGE.values] !== rows || page[PAGE.encoding] !== PAGE.deltaBinaryPacked) return undefined;
   // Where a column may have NULLs, its definition levels come first, after their length.
   return new Deltas(bytes, cursor.offset + (isOptional ? 4 + cursor.view.getUint32(cursor.offset, true) : 0));

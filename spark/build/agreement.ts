@@ -7,6 +7,9 @@ import { hashSql } from '../../indexes/keys/hashing.ts';
 import type { SparkApplication } from '../application.ts';
 import { hashKey, refusal } from './keys.ts';
 
+/** The keys of a file are compared by a sum of their hashes, which this width keeps within a BIGINT. */
+const DIGEST_BITS = 32;
+
 /** Spark shifts old dates in the files that it marked as written in its former calendar. DuckDB does not. */
 export async function requireOneCalendar({ files, specs }: Batch, { engine, signal }: Job): Promise<void> {
   const dated = specs.find(({ codec }) => codec.family === 'date' || codec.family === 'timestamp');
@@ -52,10 +55,14 @@ export async function requireAgreement(spark: SparkApplication, staged: string, 
 }
 
 function sparkDigest({ element }: IndexSpec, key: string): string {
-  return element ? `aggregate(${key}, 0L, (total, key) -> total + coalesce(${hashKey('key')}, 0))` : hashKey(key);
+  return element
+    ? `aggregate(${key}, 0L, (total, key) -> total + coalesce(${hashKey('key', DIGEST_BITS)}, 0))`
+    : hashKey(key, DIGEST_BITS);
 }
 
 function duckDigest(spec: IndexSpec): string {
   const key = stagedValue(spec);
-  return spec.element ? `list_sum(list_transform(${key}, lambda k: ${hashSql('k')}))` : hashSql(key);
+  return spec.element
+    ? `list_sum(list_transform(${key}, lambda k: ${hashSql('k', DIGEST_BITS)}))`
+    : hashSql(key, DIGEST_BITS);
 }

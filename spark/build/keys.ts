@@ -1,6 +1,7 @@
 import { at, LakeskipError } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import type { IndexSpec } from '../../indexes/build/job.ts';
+import { hashBits } from '../../indexes/keys/hashing.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import type { SparkRecipe } from '../../indexes/kinds/kind.ts';
 import { parseType } from '../../sql/data-type.ts';
@@ -58,13 +59,15 @@ export function readSchema(specs: readonly IndexSpec[]): string {
 export function stagedKey(spec: IndexSpec): string {
   const field = `data.${at(spec.inputs, 0).path.map(sparkName).join('.')}`;
   const isHashed = recipeOf(spec).stagesHashes(spec.tuning);
-  const keyOf = (sql: string): string => (isHashed ? hashKey(encode(spec, sql)) : encode(spec, sql));
+  const keyOf = (sql: string): string =>
+    isHashed ? hashKey(encode(spec, sql), hashBits(spec.tuning)) : encode(spec, sql);
   return spec.element ? `transform(${field}, element -> ${keyOf('element')})` : keyOf(field);
 }
 
 /** Spark SQL for `hashSql`. */
-export function hashKey(stored: string): string {
-  return `CAST(conv(left(md5(CAST(${stored} AS STRING)), 8), 16, 10) AS BIGINT)`;
+export function hashKey(stored: string, bits: number): string {
+  const digits = Math.ceil(bits / 4);
+  return `shiftright(CAST(conv(left(md5(CAST(${stored} AS STRING)), ${digits}), 16, 10) AS BIGINT), ${4 * digits - bits})`;
 }
 
 /** Spark SQL for `Codec.encode`. Parquet holds an infinite time as the very number that is its key. */

@@ -1,68 +1,100 @@
 import fs from 'node:fs';
 import { dirname } from 'node:path';
 import { LakeskipError } from '../../base/errors.ts';
-import type { Job, Packing } from '../../indexes/build/job.ts';
-import { LIMITS } from '../../indexes/build/limits.ts';
+import type { Job, PackedSlice, Packing } from '../../indexes/build/job.ts';
+import type { Limits } from '../../indexes/build/limits.ts';
+import { bucketSize } from '../../indexes/build/summary.ts';
+import { HASH_CODEC } from '../../indexes/keys/hashing.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
-import { type Blob, FORMAT_VERSION, type StoredIndex } from '../../indexes/storage/format.ts';
+import { keyCodecOf } from '../../indexes/lookup/root.ts';
+import type { Blob, IndexShape } from '../../indexes/storage/format.ts';
 import { blobPath } from '../../indexes/storage/home.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import { restrictTo } from '../../lake/stores/audience.ts';
-import { checksum, seal } from '../../lake/stores/sealed.ts';
 import type { SparkApplication } from '../application.ts';
 import { sparkPath, sparkPattern } from '../dialect.ts';
-import { rootOf } from './root.ts';
+import { digestFiles } from './digests.ts';
+import { summarizeInSpark } from './root.ts';
 
-const PART_ENTRIES = LIMITS.partEntries;
 const ORDER = 'v ASC NULLS LAST, r ASC';
-const CHECKSUM_LENGTH = checksum('').length;
-const PARQUET = {
-  maxRecordsPerFile: String(PART_ENTRIES),
-  compression: 'zstd',
-  'parquet.writer.version': 'PARQUET_2_0',
-  'parquet.enable.dictionary': 'false',
-  'parquet.block.row.count.limit': String(PART_ENTRIES / 8),
-};
+
+interface PartLayout {
+  readonly partEntries: number;
+  readonly rowGroupEntries: number;
+  readonly compression: string;
+}
+
+/** As DuckDB lays parts out. Those of hashes are smaller, and `idsOfHashes` reads them only uncompressed. */
+function partLayout({ index, isInterim }: Packing, { partEntries }: Limits): PartLayout {
+  return keyCodecOf(index) === HASH_CODEC
+    ? { partEntries: partEntries / (isInterim ? 1 : 4), rowGroupEntries: 8_192, compression: 'uncompressed' }
+    : { partEntries, rowGroupEntries: 16_384, compression: 'zstd' };
+}
+
+/** The names and the Spark types of the columns of an index's parts. */
+export function columnsOfPart(index: IndexShape): [name: string, type: string][] {
+  const w = { row: undefined, run: 'INT', range: 'BIGINT' }[KINDS[index.kind].entry];
+  const types = { v: keyCodecOf(index).stored === 'VARCHAR' ? 'STRING' : 'BIGINT', r: 'INT', ...(w && { w }) };
+  return Object.entries(types);
+}
+
+/** Several slices are packed at once in one session, so each names its views after its own files. */
+export function viewName(role: string, { stem }: Packing): string {
+  return `${role}_${stem.replace(/\W/g, '_')}`;
+}
 
 /**
- * Sorts a query's entries in Spark, and stores them as parts under a root. One task sorts an index, which a segment's
- * bounded size allows. The order is total, so a task that is run again gives the same parts.
+ * What `packSlice` is in DuckDB: sorts a query's entries, and stores them as parts. One task sorts them, which the
+ * bounded size of a segment or a slice allows. The order is total, so a task that is run again gives the same parts.
  */
-export async function packInSpark(
+export async function packSliceInSpark(
   spark: SparkApplication,
   entries: string,
   packing: Packing,
-  job: Pick<Job, 'blobs' | 'home'>,
-): Promise<StoredIndex> {
-  const { stem, index } = packing;
-  const sorted = `sorted_${stem.replace(/\W/g, '_')}`;
+  job: Pick<Job, 'home' | 'limits'>,
+): Promise<PackedSlice> {
+  const { stem, index, expectedEntries = 0 } = packing;
+  const columns = columnsOfPart(index);
+  const sorted = viewName('sorted', packing);
   await spark.sql(
     `CACHE LAZY TABLE ${sorted} AS SELECT *, row_number() OVER ordered - 1L AS n, lag(v) OVER ordered AS last_v,
-       lag(r) OVER ordered AS last_r FROM (${entries}) WINDOW ordered AS (ORDER BY ${ORDER})`,
+       lag(r) OVER ordered AS last_r
+     FROM (SELECT ${columns.map(([name, type]) => `CAST(${name} AS ${type}) AS ${name}`)} FROM (${entries}))
+     WINDOW ordered AS (ORDER BY ${ORDER})`,
   );
   const count = Number((await spark.sql(`SELECT count(*) FROM ${sorted}`))[0]?.[0]);
-  const root = await rootOf(spark, sorted, count, packing);
-  const columns = KINDS[index.kind].entry === 'row' ? 'v, r' : 'v, r, w';
-  const text = `SELECT ${columns} FROM (SELECT /*+ COALESCE(1) */ * FROM ${sorted}) SORT BY ${ORDER}`;
-  const parts = count > 0 ? await writeParts(spark, text, root.buckets.length, stem, job) : [];
+  const layout = partLayout(packing, job.limits);
+  const bucketEntries = Math.min(layout.partEntries, bucketSize(Math.max(count, expectedEntries)));
+  const summary = await summarizeInSpark(spark, sorted, packing, { ...layout, bucketEntries });
+  const text = `SELECT ${columns.map(([name]) => name)} FROM (SELECT /*+ COALESCE(1) */ * FROM ${sorted}) SORT BY ${ORDER}`;
+  const query = { text, options: parquetOptions(layout) };
+  const parts = count > 0 ? await writeParts(spark, query, summary.root.buckets.length, stem, job) : [];
   await spark.sql(`DROP VIEW ${sorted}`);
+  return { ...summary, parts };
+}
+
+/** Version 2 without a dictionary gives integers the delta encoding. `idsOfHashes` also needs one page in a row group. */
+function parquetOptions({ partEntries, rowGroupEntries, compression }: PartLayout): Record<string, string> {
   return {
-    ...index,
-    parts,
-    root: await job.blobs.write(job.home, `${stem}.lsk-root`, seal('root', FORMAT_VERSION, root)),
+    maxRecordsPerFile: String(partEntries),
+    compression,
+    'parquet.writer.version': 'PARQUET_2_0',
+    'parquet.enable.dictionary': 'false',
+    'parquet.block.row.count.limit': String(rowGroupEntries),
+    'parquet.page.row.count.limit': String(2 * rowGroupEntries),
   };
 }
 
 /** Spark names its files `.parquet`, which the lake's glob might match, so they are written elsewhere and moved. */
 async function writeParts(
   spark: SparkApplication,
-  text: string,
+  query: { text: string; options: Record<string, string> },
   expected: number,
   stem: string,
   { home }: Pick<Job, 'home'>,
 ): Promise<Blob[]> {
   const folder = `${spark.workFolder}/${stem}`;
-  const { files } = await spark.call('write', { text, folder: sparkPath(folder), options: PARQUET });
+  const { files } = await spark.call('write', { ...query, folder: sparkPath(folder) });
   if (files.length !== expected) {
     throw new LakeskipError(
       'storage',
@@ -70,7 +102,7 @@ async function writeParts(
     );
   }
   files.sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
-  const digests = await spark.call('digest', { paths: [`${sparkPattern(folder)}/part-*`] });
+  const digestOf = await digestFiles(spark, [`${sparkPattern(folder)}/part-*`]);
   const nameOf = (part: number): string => `${stem}-${part}.lsk-part`;
   const targets = files.map((_, part) => blobPath(home, nameOf(part)));
   const { audience = 'owner' } = home;
@@ -84,9 +116,10 @@ async function writeParts(
     moves: files.map((file, part) => [sparkPath(`${folder}/${file}`), sparkPath(blobPath(home, nameOf(part)))]),
   });
   restrictTo(audience, targets);
+  await spark.call('remove', { folder: sparkPath(folder) });
   return files.map((file, part) => {
-    const digest = digests[file];
+    const digest = digestOf(`${folder}/${file}`);
     if (!digest) throw new LakeskipError('storage', `Spark could not read ${folder}/${file} back`);
-    return { name: nameOf(part), size: digest.size, checksum: digest.sha256.slice(0, CHECKSUM_LENGTH) };
+    return { name: nameOf(part), ...digest };
   });
 }

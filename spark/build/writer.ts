@@ -1,30 +1,17 @@
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import type { Batch, Job, SegmentWriter, WrittenSegment } from '../../indexes/build/job.ts';
-import { mergeWithDuckDB } from '../../indexes/build/merge-slice.ts';
+import { storeRoot } from '../../indexes/build/roots.ts';
 import { numberedScan, rowStartsOf } from '../../indexes/build/scan.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import { SparkApplication } from '../application.ts';
-import { dataPattern, sparkPath, sparkText } from '../dialect.ts';
+import { dataPattern, sparkPath, sparkRows } from '../dialect.ts';
 import { DEFAULT_WORKERS, type SparkOptions } from '../options.ts';
 import { requireAgreement, requireOneCalendar } from './agreement.ts';
 import { readSchema, recipeOf, requirePortable, stagedKey } from './keys.ts';
-import { packInSpark } from './pack.ts';
-
-/** Whatever the user's configuration says, keys depend on none of it. */
-const SETTINGS = {
-  'spark.sql.ansi.enabled': 'true',
-  'spark.sql.caseSensitive': 'false',
-  'spark.sql.parser.escapedStringLiterals': 'false',
-  'spark.sql.files.ignoreCorruptFiles': 'false',
-  'spark.sql.files.ignoreMissingFiles': 'false',
-  'spark.sql.legacy.parquet.nanosAsLong': 'true',
-  'spark.sql.parquet.int96TimestampConversion': 'false',
-  'spark.sql.parquet.datetimeRebaseModeInRead': 'CORRECTED',
-  'spark.sql.parquet.int96RebaseModeInRead': 'CORRECTED',
-  // Footer statistics can be wrong.
-  'spark.sql.parquet.filterPushdown': 'false',
-};
+import { mergeWithSpark } from './merge.ts';
+import { packSliceInSpark } from './pack.ts';
+import { SETTINGS } from './settings.ts';
 
 /** Runs upkeep with one Spark application for all its segments, or with DuckDB if `engine` is absent. */
 export function onEngine<Work extends { engine?: SparkOptions | undefined; signal?: AbortSignal | undefined }, T>(
@@ -36,9 +23,10 @@ export function onEngine<Work extends { engine?: SparkOptions | undefined; signa
   return SparkApplication.during(options, signal, (spark) => {
     const write = (batch: Batch, job: Job, onStep: (share: number) => void): Promise<WrittenSegment> =>
       writeWithSpark(spark, batch, job, onStep);
+    const merge: SegmentWriter['merge'] = (slice, job) => mergeWithSpark(spark, slice, job);
     return run({
       ...work,
-      writer: Object.assign(write, { merge: mergeWithDuckDB, concurrency: options.workers ?? DEFAULT_WORKERS }),
+      writer: Object.assign(write, { merge, concurrency: options.workers ?? DEFAULT_WORKERS }),
     });
   });
 }
@@ -49,7 +37,7 @@ async function writeWithSpark(
   job: Job,
   onStep: (share: number) => void,
 ): Promise<WrittenSegment> {
-  const { id, files, specs } = batch;
+  const { id, files, specs, isInterim } = batch;
   const { format } = job.lake.reader;
   if (format !== 'parquet') {
     throw new LakeskipError(
@@ -88,8 +76,15 @@ async function writeWithSpark(
     specs.map(async (spec, number) => {
       const { codec: _codec, value: _value, ...index } = spec;
       const keys = `(SELECT f, r, ${spec.element ? `explode(v${number})` : `v${number}`} AS v FROM ${staged})`;
-      const packing = { stem: `${id}/${number}`, index, files: files.length, rows: sum(rows, (count) => count) };
-      return packInSpark(spark, recipeOf(spec).entries(keys, spec.tuning), packing, job).finally(step);
+      const packing = {
+        stem: `${id}/${number}`,
+        index,
+        files: files.length,
+        rows: sum(rows, (count) => count),
+        isInterim,
+      };
+      const slice = await packSliceInSpark(spark, recipeOf(spec).entries(keys, spec.tuning), packing, job);
+      return storeRoot([slice], packing, job).finally(step);
     }),
   );
   const indexes = outcomes.map((outcome) => {
@@ -97,7 +92,6 @@ async function writeWithSpark(
     return outcome.value;
   });
   for (const view of [staged, data]) await spark.sql(`DROP VIEW ${view}`);
-  await spark.call('remove', { folder: sparkPath(`${spark.workFolder}/${id}`) });
   const { file, schema } = at(files, 0);
   return { indexes, rows, physicalRows: numberedScan(job.lake, [file.path], schema.columns).row !== undefined };
 }
@@ -111,5 +105,5 @@ function numbersSql({ files }: Batch, uris: readonly [string, string][], rows: r
     const spellings = new Set(['file:/', 'file:///'].map((scheme) => uri.replace(/^file:\/+/, scheme)));
     return [...spellings].map((spelling) => ({ uri: spelling, f, start: starts[f] }));
   });
-  return `(SELECT inline(from_json(${sparkText(JSON.stringify(numbers))}, 'ARRAY<STRUCT<uri: STRING, f: INT, start: BIGINT>>')))`;
+  return sparkRows(numbers, 'uri: STRING, f: INT, start: BIGINT');
 }

@@ -55,7 +55,7 @@ def write(text, folder, options, by_position=False):
 def digest(paths):
     files = spark.read.format("binaryFile").load(paths)
     rows = files.select("path", "length", functions.sha2("content", 256)).collect()
-    return {path.rsplit("/", 1)[1]: {"size": size, "sha256": sha256} for path, size, sha256 in rows}
+    return [list(row) for row in rows]
 
 
 def move(moves):

@@ -1,8 +1,6 @@
 import fs from 'node:fs';
-import { rootSchema, segmentSchema } from '../../indexes/storage/format.ts';
-import { unseal } from '../../lake/stores/sealed.ts';
 import { scratchDir, watchOpens, writeLake } from '../support/lake.ts';
-import { answer, applications, filesBelow, open, withWorkerKilled } from './support.ts';
+import { answer, applications, filesBelow, open, storedIn, withWorkerKilled } from './support.ts';
 
 jest.setTimeout(600_000);
 
@@ -67,32 +65,6 @@ const FILTERS = [
 const select = Object.entries(COLUMNS)
   .map(([name, sql]) => `${sql} AS "${name.replaceAll('"', '""')}"`)
   .join(', ');
-
-/** Every index below a folder: its entries in their stored order, and the exact parts of its root. */
-async function storedIn(dir, connection) {
-  const document = (kind, schema, path) => unseal(kind, 1, schema, fs.readFileSync(path)).document;
-  const found = {};
-  for (const path of filesBelow(dir).filter((file) => file.endsWith('segment'))) {
-    const { indexes, files, physicalRows } = document('segment', segmentSchema, path);
-    const blob = ({ name }) => path.replace(/catalog\/[^/]+$/, `data/${name}`);
-    for (const { column, root, parts } of indexes) {
-      const { distinct: _, scatter: __, common: ___, weight, ...exact } = document('root', rootSchema, blob(root));
-      const entries = await answer(
-        connection,
-        `SELECT file_index, count(*), sum(hash(file_row_number, t)), typeof(any_value(t))
-         FROM read_parquet([${parts.map((part) => `'${blob(part)}'`)}]) t GROUP BY 1`,
-      );
-      found[`${column} from ${files.path[0]}`] = {
-        rows: files.rows,
-        physicalRows,
-        exact,
-        weight,
-        entries: entries.rows,
-      };
-    }
-  }
-  return found;
-}
 
 test('with a worker killed, Spark stores the entries that DuckDB does, and queries open the same files', async () => {
   const [dir, bySpark, byDuckDB, workDir] = [scratchDir(), scratchDir(), scratchDir(), scratchDir()];

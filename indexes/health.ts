@@ -7,6 +7,7 @@ import { createdAt } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
 import { isComplete, lakeOf, sameColumn, sameSource } from './build/update.ts';
 import { locate, openSource, otherSources, resolveColumns, type SourceData, type SourceRecord } from './definitions.ts';
+import { requireSoundFences } from './lookup/old-fences.ts';
 import type { IndexStatus } from './status.ts';
 import { type IndexCatalog, isUnderstood } from './storage/catalog.ts';
 import { blobsOf, blobsOfIndex } from './storage/format.ts';
@@ -19,7 +20,7 @@ import { outdatedParts } from './storage/validity.ts';
  */
 export async function findDamage(
   { home, segments }: SourceRecord,
-  { stores, blobs }: Services,
+  { stores, blobs, engine }: Services,
 ): Promise<Map<string, string>> {
   const store = stores.of(home.folder);
   const listed =
@@ -35,6 +36,7 @@ export async function findDamage(
         else if (entry?.size !== blob.size || entry.modified > segment.entry.modified) await blobs.read(home, blob);
         await giveWay();
       }
+      for (const index of segment.indexes) await requireSoundFences({ segment, index }, { blobs, engine });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (error.reason.code !== 'damaged-index')

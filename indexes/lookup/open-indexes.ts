@@ -13,6 +13,7 @@ import type { StoredIndex } from '../storage/format.ts';
 import { holdsValues, typeAt } from './assignment.ts';
 import type { LookupContext } from './context.ts';
 import type { IndexedLake } from './indexed-lake.ts';
+import { requireSoundFences } from './old-fences.ts';
 import { type Root, readRoot } from './root.ts';
 
 export interface Member {
@@ -113,7 +114,10 @@ export type Rooted = Member & { readonly root: Root };
 export async function rootsOf({ members, keyCodec }: OpenIndex, context: LookupContext): Promise<Rooted[]> {
   const rooted = await Promise.all(
     members.map(async (member) => {
-      const root = await unlessDamaged(context, () => readRoot(member, keyCodec, context));
+      const root = await unlessDamaged(context, async () => {
+        await requireSoundFences(member, context);
+        return readRoot(member, keyCodec, context);
+      });
       return root ? [{ ...member, root }] : [];
     }),
   );

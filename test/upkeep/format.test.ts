@@ -1,9 +1,9 @@
 import fs from 'node:fs';
 import { wrap } from '../../index.ts';
 import { statEntry } from '../../lake/stores/local-store.ts';
-import { seal } from '../../lake/stores/sealed.ts';
+import { checksum, seal } from '../../lake/stores/sealed.ts';
 import { contentOf, createInstance, scratchDir, watchOpens } from '../support/lake.ts';
-import { pair } from '../support/skipping.ts';
+import { indexedLake, pair } from '../support/skipping.ts';
 
 // If this fails, mend the reader: users have indexes like this one, so the fixture must stay as it is.
 describe.each([1, 2])('an index in format %i', (version) => {
@@ -114,4 +114,27 @@ describe('an index in format 1 whose files have not changed', () => {
     expect(await lake.db.indexes.refresh(glob)).toMatchObject({ staleFiles: 0, rows: 140 });
     expect(await lookUp('id IN (39, 507)')).toEqual(['f3.parquet', 'f6.parquet']);
   });
+});
+
+test('a segment of format 1 whose fences have lost a byte order mark is passed over, and built again', async () => {
+  const { check, db, dir, glob, lake } = await indexedLake({
+    select: "if(i = 95, chr(65279) || 'a', 'k' || i) AS code",
+    columns: ['code'],
+  });
+  const change = (ending, edit) => {
+    const name = fs.readdirSync(dir, { recursive: true }).find((path) => path.endsWith(ending));
+    const document = JSON.parse(fs.readFileSync(`${dir}/${name}`, 'utf8').split('\n')[1]);
+    edit(document);
+    const bytes = seal(ending.slice('.lsk-'.length), 1, document);
+    fs.writeFileSync(`${dir}/${name}`, bytes);
+    return { size: bytes.length, checksum: checksum(bytes) };
+  };
+  const root = change('.lsk-root', ({ high }) => high.push(high.pop().slice(1)));
+  change('.lsk-segment', ({ indexes }) => Object.assign(indexes[0].root, root));
+  const sql = `FROM ${lake} WHERE code = '\ufeffa'`;
+  const before = await check(sql);
+  expect([before.rows.length, before.opened.length]).toEqual([1, 8]);
+  expect((await db.indexes.status(glob)).warnings.join()).toContain('U+FEFF');
+  expect(await db.indexes.refresh(glob)).toMatchObject({ staleFiles: 0, warnings: [] });
+  expect((await check(sql)).opened).toEqual(['f007.parquet']);
 });

@@ -3,13 +3,13 @@ import { at } from '../../base/errors.ts';
 import type { Covered } from '../../planner/coverage.ts';
 import { conditionOf, type Subject } from '../keys/conditions.ts';
 import { type KeySet, pointsOf } from '../keys/key-set.ts';
-import type { Segment } from '../storage/catalog.ts';
 import { type Blob, copiedValuesSchema } from '../storage/format.ts';
 import { isCopyCurrent } from '../storage/validity.ts';
 import type { Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
 import type { IndexedLake } from './indexed-lake.ts';
-import { clausesOn, type OpenIndex, unlessDamaged } from './open-indexes.ts';
+import { requireSoundFences } from './old-fences.ts';
+import { clausesOn, type Member, type OpenIndex, unlessDamaged } from './open-indexes.ts';
 import type { Pruner } from './pruner.ts';
 
 /** The columns that a copy has beyond the lake's own. */
@@ -17,12 +17,15 @@ export const COPY_FILE = '__lakeskip_file';
 export const COPY_ROW = '__lakeskip_row';
 
 async function copiedValues(
-  segment: Segment,
+  member: Member,
   blob: Blob,
   { target }: Subject,
   context: LookupContext,
 ): Promise<ReadonlySet<string> | undefined> {
+  const { segment } = member;
   const load = async (): Promise<ReadonlyMap<string, ReadonlySet<string>>> => {
+    // The values were written with the same fault as the fences.
+    await requireSoundFences(member, context);
     const stored = await context.blobs.readDocument(segment.home, blob, 'values', copiedValuesSchema);
     return context.copiedValues.set(
       blob.checksum,
@@ -58,13 +61,14 @@ async function copyLookup(
   const wanted = keys.nulls ? undefined : pointsOf(keys)?.map((key) => subject.codec.storedOf(key));
   if (!wanted?.length) return undefined;
   const coverage = lake.groups.map((): Covered => ({}));
-  for (const { group, segment } of members) {
+  for (const member of members) {
+    const { group, segment } = member;
     const blobs = segment.copies?.blobs;
     const readsAlike =
       isCopyCurrent(segment, context.settings) &&
       lake.readsAlike(segment) &&
       segment.schemas.every((schema) => isDeepStrictEqual(schema.columns, lake.physical));
-    const values = blobs && readsAlike ? await copiedValues(segment, blobs.values, subject, context) : undefined;
+    const values = blobs && readsAlike ? await copiedValues(member, blobs.values, subject, context) : undefined;
     if (values && wanted.every((value) => values.has(value))) coverage[group] = { isInCopy: true };
   }
   if (!coverage.some(({ isInCopy }) => isInCopy)) return undefined;

@@ -5,14 +5,13 @@ import { isRemote } from '../lake/paths/identity.ts';
 import { uniqueName } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
 import { whyUnnamable } from './build/named-columns.ts';
-import { sameColumn } from './build/update.ts';
 import { type ColumnRequest, chooseByProfile, chooseRequested } from './choose.ts';
 import { locate, openSource, type SourceRecord } from './definitions.ts';
 import { statusOf } from './health.ts';
 import { updateSource, type Work } from './refresh.ts';
 import { emptyStatus, type IndexStatus } from './status.ts';
 import { documentPath } from './storage/catalog.ts';
-import { blobsOf, type Definition, type Descriptor } from './storage/format.ts';
+import { blobsOf, type Definition, type Descriptor, sameColumn } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 
 export interface Creation extends Work {

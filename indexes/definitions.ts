@@ -13,10 +13,9 @@ import { loadFunctions } from '../sql/functions.ts';
 import { optionsSql } from '../sql/reader.ts';
 import type { Job, Services } from './build/job.ts';
 import { resolveTarget, type Target } from './build/targets.ts';
-import { sameSource } from './build/update.ts';
 import { type IndexedLake, openIndexedLake } from './lookup/indexed-lake.ts';
 import type { IndexCatalog, Segment } from './storage/catalog.ts';
-import type { Definition } from './storage/format.ts';
+import { type Definition, FORMAT_VERSION, sameColumn, sameSource } from './storage/format.ts';
 import { type Home, homeAt, homeFor } from './storage/home.ts';
 
 /** A source with the place of its index, and what is there now. */
@@ -41,6 +40,18 @@ function definitionsIn({ definitions, segments }: IndexCatalog): Definition[] {
   return [...stored, ...segments.map(({ definition }) => definition)].sort((a, b) => (a.id < b.id ? 1 : -1));
 }
 
+/** The newest one. If an older release wrote it, that release could not read the one before, so the columns of both count. */
+function currentDefinition(catalog: IndexCatalog, isOwn: (definition: Definition) => boolean): Definition | undefined {
+  const newest = definitionsIn(catalog).find(isOwn);
+  const isCurrent = ({ version }: { version: number }): boolean => version === FORMAT_VERSION;
+  const [definitions, segments] = [catalog.definitions.filter(isCurrent), catalog.segments.filter(isCurrent)];
+  const unseen = definitionsIn({ ...catalog, definitions, segments }).find(isOwn);
+  if (!newest || !unseen || unseen.id === newest.id) return newest;
+  const added = newest.columns.filter((column) => !unseen.columns.some((other) => sameColumn(column, other)));
+  const materialize = newest.materialize || unseen.materialize;
+  return { ...newest, id: uniqueName(newest.id), columns: [...unseen.columns, ...added], materialize };
+}
+
 /** A folder, or a glob without its reader's options, also stands for the one indexed source that fits it. */
 export async function locate(text: string, services: Services, exactly = false): Promise<SourceRecord> {
   const { engine, parser, catalogs, indexDir } = services;
@@ -58,7 +69,7 @@ export async function locate(text: string, services: Services, exactly = false):
       home,
       catalog,
       identity,
-      definition: definitionsIn(catalog).find(isOwn),
+      definition: currentDefinition(catalog, isOwn),
       segments: catalog.segments.filter(({ definition }) => isOwn(definition)),
     };
   };

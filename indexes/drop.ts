@@ -3,7 +3,6 @@ import { foldName } from '../base/quote.ts';
 import type { Removed } from '../base/status.ts';
 import { uniqueName } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
-import { sameSource } from './build/update.ts';
 import type { ColumnRequest } from './choose.ts';
 import { locate, locateIndexed, openSource, type SourceData } from './definitions.ts';
 import { ownerOf } from './health.ts';
@@ -11,7 +10,7 @@ import { protectedHome } from './privacy.ts';
 import { updateSource } from './refresh.ts';
 import { removeFiles } from './remove.ts';
 import { isUnderstood } from './storage/catalog.ts';
-import { blobsOf, type Definition } from './storage/format.ts';
+import { blobsOf, type Definition, sameSource } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 import { vacuumIndexes } from './vacuum.ts';
 

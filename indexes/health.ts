@@ -5,12 +5,12 @@ import { giveWay } from '../base/turns.ts';
 import type { FileEntry } from '../lake/paths/identity.ts';
 import { createdAt } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
-import { isComplete, lakeOf, sameColumn, sameSource } from './build/update.ts';
+import { isComplete, lakeOf } from './build/update.ts';
 import { locate, openSource, otherSources, resolveColumns, type SourceData, type SourceRecord } from './definitions.ts';
 import { requireSoundFences } from './lookup/old-fences.ts';
 import type { IndexStatus } from './status.ts';
 import { type IndexCatalog, isUnderstood } from './storage/catalog.ts';
-import { blobsOf, blobsOfIndex } from './storage/format.ts';
+import { blobsOf, blobsOfIndex, sameColumn, sameSource } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 import { outdatedParts } from './storage/validity.ts';
 

@@ -2,11 +2,10 @@ import { isRemote } from '../lake/paths/identity.ts';
 import { audienceOf, narrowest, restrictTo } from '../lake/stores/audience.ts';
 import { createdAt } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
-import { sameSource } from './build/update.ts';
 import type { SourceData, SourceRecord } from './definitions.ts';
 import { GRACE_MS, ownerOf } from './health.ts';
 import type { IndexCatalog } from './storage/catalog.ts';
-import { blobsOf } from './storage/format.ts';
+import { blobsOf, sameSource } from './storage/format.ts';
 import { blobPath, type Home } from './storage/home.ts';
 
 /**

@@ -68,6 +68,7 @@ export async function updateSource(
     definition,
     columns,
     progress,
+    formerIds: formerIdsOf(located),
     signal: work.signal,
     writer: work.writer ?? writeWithDuckDB,
   };
@@ -91,16 +92,20 @@ export async function updateSource(
   await removeInterim(located, opened, services);
 }
 
+function formerIdsOf({ segments, catalog }: SourceRecord): Set<string> {
+  const former = segments.filter(({ version }) => version < FORMAT_VERSION);
+  return new Set(former.flatMap(({ id, replaces }) => [id, ...replaces.filter((old) => catalog.superseded.has(old))]));
+}
+
 /**
  * Removes the segments that this run built and then merged, which would otherwise double a new index until `vacuum`.
- * After an upgrade, all that was replaced goes: an older release would take the old descriptors for live ones, and its
- * own upkeep might then remove parts that their successors share.
+ * After an upgrade, all that was replaced goes, so that no descriptor of the old format is left.
  */
 async function removeInterim(located: SourceRecord, { startedAs }: SourceData, services: Services): Promise<void> {
   const catalog = await services.catalogs.read(located.home, true);
-  const isUpgrade = located.segments.some(({ version }) => version < FORMAT_VERSION);
+  const isUpgrade = formerIdsOf(located).size > 0;
   const since = isUpgrade ? '' : startedAs;
-  if (![...catalog.superseded.keys()].some((id) => id >= since)) return;
+  if (!isUpgrade && ![...catalog.superseded.keys()].some((id) => id >= since)) return;
   const isInterim = ({ path }: FileEntry): boolean => (ownerOf(path.slice(located.home.folder.length)) ?? '') >= since;
   await removeGarbage({ ...located, catalog }, ({ superseded }) => superseded.filter(isInterim), services);
 }

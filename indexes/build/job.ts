@@ -39,6 +39,8 @@ export interface Job extends Services {
   readonly writer: SegmentWriter;
   /** A name from before the files were listed. Segments with later names may know files that this run does not. */
   readonly startedAs: string;
+  /** In an upgrade, the ids of the descriptors that an older release may take for live ones. */
+  readonly formerIds: ReadonlySet<string>;
   progress(progress: Progress): void;
 }
 

@@ -5,8 +5,8 @@ import { Lru } from '../../base/lru.ts';
 import { KINDS } from '../kinds/index.ts';
 import { findParts, keyCodecOf, type Root, type RootedIndex, readRoot } from '../lookup/root.ts';
 import type { Segment } from '../storage/catalog.ts';
-import { type Descriptor, type FileTable, type StoredIndex, shapeOfIndex } from '../storage/format.ts';
-import { TEXT_WEIGHT } from './batches.ts';
+import { type Descriptor, type FileTable, type StoredIndex, sameColumn, shapeOfIndex } from '../storage/format.ts';
+import { lakeTypesOf, TEXT_WEIGHT } from './batches.ts';
 import type { Job, Move, PackedSlice, Packing, SliceInput } from './job.ts';
 import type { SegmentGroup } from './merge-plan.ts';
 import { storeRoot } from './roots.ts';
@@ -38,14 +38,16 @@ export async function mergeSegments(
   const members = membersOf(groups);
   const { files, schemas } = mergedFiles(members);
   const size = { files: files.path.length, rows: sum(files.rows, (rows) => rows) };
-  const models = at(groups, 0).segment.indexes;
+  const wanted = [...at(groups, 0).segment.indexes.entries()].filter(([, index]) =>
+    job.definition.columns.some((column) => sameColumn(column, index)),
+  );
   const indexes: StoredIndex[] = [];
-  for (const [number, model] of models.entries()) {
-    const packing = { stem: `${id}/${number}`, index: shapeOfIndex(model), ...size };
-    indexes.push(await mergeIndex(members, number, packing, job, (share) => onStep((number + share) / models.length)));
+  for (const [place, [number, model]] of wanted.entries()) {
+    const packing = { stem: `${id}/${place}`, index: shapeOfIndex(model), ...size };
+    indexes.push(await mergeIndex(members, number, packing, job, (share) => onStep((place + share) / wanted.length)));
   }
   const segments = groups.map(({ segment }) => segment);
-  return { ...successorOf(segments, job, id), schemas, files, indexes, copies: undefined };
+  return { ...successorOf(segments, job, id), lakeTypes: lakeTypesOf(job), schemas, files, indexes, copies: undefined };
 }
 
 /** Each run of live files keeps its ids in one stretch, which moves as a whole. */

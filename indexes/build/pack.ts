@@ -69,11 +69,14 @@ export async function packSlice(
   return { parts: await Promise.all(writes), root, sampled };
 }
 
-/** Hashes hardly compress, and `idsOfHashes` reads them only as they are. */
+/**
+ * Hashes hardly compress, and `idsOfHashes` reads them only as they are. After `SET preserve_insertion_order = false`,
+ * `COPY (FROM sorted) TO …` shuffles the rows unless it is told to keep their order.
+ */
 export function parquetOptions(codec: Codec): string {
   const own =
     codec === HASH_CODEC
       ? `COMPRESSION uncompressed, ROW_GROUP_SIZE ${HASH_ROW_GROUP_ENTRIES}`
       : `COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE ${ROW_GROUP_ENTRIES}`;
-  return `FORMAT parquet, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false, ${own}`;
+  return `FORMAT parquet, PRESERVE_ORDER true, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false, ${own}`;
 }

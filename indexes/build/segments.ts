@@ -7,7 +7,8 @@ import { engineOf } from '../../lake/reading/facts.ts';
 import { readingOf } from '../../lake/reading/ways.ts';
 import { changedFiles, settle } from '../../lake/side-read.ts';
 import { uniqueName } from '../../lake/stores/sealed.ts';
-import { type Descriptor, MAX_SEGMENT_ROWS } from '../storage/format.ts';
+import { documentPath } from '../storage/catalog.ts';
+import { blobsOf, type Descriptor, MAX_SEGMENT_ROWS } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
 import { lakeTypesOf, planBatches } from './batches.ts';
 import { contentChecksums, readAlike, sampleFacts } from './facts.ts';
@@ -184,6 +185,12 @@ export async function publishSegment(segment: Descriptor, job: Job): Promise<voi
   } catch (error) {
     await discard(segment.id, job);
     throw error;
+  }
+  // An older release cannot read the successor, and its upkeep would remove the files that the two share.
+  const former = segment.replaces.filter((id) => job.formerIds.has(id));
+  if (former.length > 0 && blobsOf(segment).some(({ name }) => !name.startsWith(segment.id))) {
+    const paths = former.sort().map((id) => documentPath(job.home, id, 'segment'));
+    await job.stores.of(job.home.folder).remove(paths, job.home.folder);
   }
 }
 

@@ -10,12 +10,12 @@ import { type IndexedLake, openIndexedLake } from '../lookup/indexed-lake.ts';
 import { documentPath, type Segment } from '../storage/catalog.ts';
 import {
   blobsOf,
-  type Definition,
   type Descriptor,
   type FileTable,
   FORGOTTEN_SIZE,
   FORMAT_VERSION,
-  type IndexedColumn,
+  sameColumn,
+  sameSource,
 } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
 import { copyEngineOf, isCopyCurrent, isIndexCurrent } from '../storage/validity.ts';
@@ -27,14 +27,6 @@ import { mergeSegments } from './merge.ts';
 import { planMerges, type SegmentGroup } from './merge-plan.ts';
 import { buildSegments, discard, publishSegment, unchanged } from './segments.ts';
 import { successorName, successorOf } from './successor.ts';
-
-export function sameSource(a: Definition, b: Pick<Definition, 'source'>): boolean {
-  return isDeepStrictEqual(a.source, b.source);
-}
-
-export function sameColumn(a: IndexedColumn, b: Pick<IndexedColumn, 'column' | 'kind'>): boolean {
-  return a.column === b.column && a.kind === b.kind;
-}
 
 /**
  * Brings a source's segments in line with its definition and its files. Every step only publishes new descriptors,
@@ -80,7 +72,12 @@ export async function updateSegments(
   if (missing.length > 0) await reload();
 
   // The runs that one pass makes may be near enough in size for the next to merge.
-  while (await mergeOnce(job)) await reload();
+  for (let merges = planMerges(groupsOf(job.lake), job); merges.length > 0; ) {
+    const hasMerged = await runMerges(merges, job);
+    // If another writer was quicker, the segments that were read before may be gone, and must not be built upon.
+    await reload();
+    merges = hasMerged ? planMerges(groupsOf(job.lake), job) : [];
+  }
   const groups = groupsOf(job.lake);
   let isChanged = false;
   for (const [number, group] of groups.entries()) {
@@ -91,9 +88,8 @@ export async function updateSegments(
   await retire(own, job);
 }
 
-/** Runs the merges that are due, and says whether any was published. */
-async function mergeOnce(job: Job): Promise<boolean> {
-  const merges = planMerges(groupsOf(job.lake), job);
+/** Says whether any was published. */
+async function runMerges(merges: readonly SegmentGroup[][], job: Job): Promise<boolean> {
   const total = sum(merges.flat(), ({ files }) => files);
   let [done, hasMerged] = [0, false];
   for (const groups of merges) {

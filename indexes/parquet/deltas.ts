@@ -1,3 +1,4 @@
+import { sum } from '../../base/collections.ts';
 import { Cursor } from './thrift.ts';
 
 let reused = new Uint32Array();
@@ -26,6 +27,17 @@ export class Deltas {
     this.first = cursor.signed();
     this.#bytes = bytes;
     this.#start = cursor.offset;
+  }
+
+  /** Whether no value is below the one before it. Each block states its least difference, so nothing is unpacked. */
+  isAscending(): boolean {
+    const cursor = new Cursor(this.#bytes, this.#start);
+    for (let done = 1; done < this.count; done += this.#miniblocks * this.#miniblockSize) {
+      if (cursor.signed() < 0) return false;
+      const widths = this.#bytes.subarray(cursor.offset, cursor.offset + this.#miniblocks);
+      cursor.offset += this.#miniblocks + (sum(widths, (width) => width) * this.#miniblockSize) / 8;
+    }
+    return true;
   }
 
   /** The first `wanted` values, or fewer once one is above `highest`. They must be below 2^32, and hold until the next call. */

@@ -16,11 +16,12 @@ const PAGE_V2 = { dataPage: 8, values: 1, encoding: 4, levelBytes: 5 };
 /** The ids of the entries with these ascending hashes, runs spelled out; nothing if the part is written another way. */
 export function idsOfHashes(bytes: Uint8Array, hashes: readonly number[], bits = 32): Uint32Array | undefined {
   const groups = rowGroupsOf(bytes);
-  if (!groups) return undefined;
+  // The first release could write a part's rows out of order, so nothing is assumed of the order of row groups either.
+  if (!groups?.every((columns) => at(columns, 0).isAscending())) return undefined;
   const found: number[] = [];
-  for (const [group, columns] of groups.entries()) {
-    const [keys, next] = [at(columns, 0), groups[group + 1]?.[0]];
-    const wanted = hashes.filter((hash) => hash >= keys.first && (!next?.count || hash <= next.first));
+  for (const columns of groups) {
+    const keys = at(columns, 0);
+    const wanted = hashes.filter((hash) => hash >= keys.first);
     if (wanted.length === 0) continue;
     // NULL keys come last, so a key's place among the values is also its entry's place.
     const sorted = bits > 32 ? keys.decodeWide(keys.count, wanted.at(-1)) : keys.decode(keys.count, wanted.at(-1));

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { UNIQUE_NAME } from '../../lake/stores/sealed.ts';
 import { KIND_NAMES, TUNING_KEYS } from '../kinds/index.ts';
@@ -168,6 +169,14 @@ export type IndexShape = Omit<StoredIndex, 'root' | 'pages' | 'parts'>;
 export type FileTable = z.infer<typeof fileTable>;
 export type Descriptor = z.infer<typeof segmentSchema>;
 export type StoredRoot = z.infer<typeof rootSchema>;
+
+export function sameSource(a: Definition, b: Pick<Definition, 'source'>): boolean {
+  return isDeepStrictEqual(a.source, b.source);
+}
+
+export function sameColumn(a: IndexedColumn, b: Pick<IndexedColumn, 'column' | 'kind'>): boolean {
+  return a.column === b.column && a.kind === b.kind;
+}
 
 export function shapeOfIndex({ root: _root, pages: _pages, parts: _parts, ...shape }: StoredIndex): IndexShape {
   return shape;

@@ -79,3 +79,15 @@ test('gathering keeps every id that is still in question, and invents none', asy
     );
   });
 });
+
+test.each([
+  ['whole row groups', 'rowid // 8192 DESC, rowid', [7]],
+  ['rows within a row group', 'rowid // 2048 DESC, rowid', undefined],
+])('a part whose %s are out of order loses no entry', async (_, order, expected) => {
+  const connection = await (await createInstance()).connect();
+  const path = `${scratchDir()}/part`;
+  await connection.run('CREATE TABLE part AS SELECT 10 * i AS v, i::INTEGER AS r FROM range(32768) t(i)');
+  await connection.run(`COPY (FROM part ORDER BY ${order}) TO '${path}' (${parquetOptions(HASH_CODEC)})`);
+  const found = idsOfHashes(fs.readFileSync(path), [70]);
+  expect(found && [...found]).toEqual(expected);
+});

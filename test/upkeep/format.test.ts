@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { wrap } from '../../index.ts';
 import { statEntry } from '../../lake/stores/local-store.ts';
-import { checksum, seal } from '../../lake/stores/sealed.ts';
+import { checksum, seal, uniqueName } from '../../lake/stores/sealed.ts';
 import { contentOf, createInstance, scratchDir, watchOpens } from '../support/lake.ts';
 import { indexedLake, pair } from '../support/skipping.ts';
 
@@ -137,4 +137,42 @@ test('a segment of format 1 whose fences have lost a byte order mark is passed o
   expect((await db.indexes.status(glob)).warnings.join()).toContain('U+FEFF');
   expect(await db.indexes.refresh(glob)).toMatchObject({ staleFiles: 0, warnings: [] });
   expect((await check(sql)).opened).toEqual(['f007.parquet']);
+});
+
+describe('beside a program that knows only format 1', () => {
+  const documents = (dir, kind) =>
+    fs
+      .readdirSync(`${dir}/_lakeskip/catalog`)
+      .filter((name) => name.endsWith(kind))
+      .map((name) => {
+        const path = `${dir}/_lakeskip/catalog/${name}`;
+        const [header, body] = fs.readFileSync(path, 'utf8').split('\n');
+        return { path, version: Number(header.split(' ')[2]), document: JSON.parse(body) };
+      });
+
+  test('an upgrade that is stopped leaves no old descriptor whose parts a new one shares', async () => {
+    const { db, dir, glob } = await indexedLake({
+      create: { materialize: 0.1 },
+      options: { limits: { segmentRows: 48 } },
+    });
+    for (const { path, document } of documents(dir, 'segment')) fs.writeFileSync(path, seal('segment', 1, document));
+    const controller = new AbortController();
+    const onProgress = ({ phase, done }) => phase === 'materialize' && done === 1 && controller.abort();
+    await expect(db.indexes.refresh(glob, { onProgress, signal: controller.signal })).rejects.toThrow();
+    expect(
+      documents(dir, 'segment')
+        .map(({ version }) => version)
+        .sort(),
+    ).toEqual([1, 2]);
+  });
+
+  test('the columns that it asks for are added to those that it could not see', async () => {
+    const { check, db, dir, glob, lake } = await indexedLake({ columns: ['k'] });
+    const [{ document }] = documents(dir, 'definition');
+    const added = { ...document, id: uniqueName(document.id), columns: [{ column: 'v', kind: 'rows', tuning: {} }] };
+    fs.writeFileSync(`${dir}/_lakeskip/catalog/${added.id}.lsk-definition`, seal('definition', 1, added));
+    expect((await db.indexes.refresh(glob)).columns.map(({ column }) => column)).toEqual(['k', 'v']);
+    for (const filter of ['k = 5', 'v = 7'])
+      expect((await check(`FROM ${lake} WHERE ${filter}`)).opened).toEqual(['f001.parquet']);
+  });
 });

@@ -1,9 +1,13 @@
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { scratchDir } from '../support/lake.ts';
+import path from 'node:path';
+import { wrap } from '../../index.ts';
+import { createInstance, scratchDir } from '../support/lake.ts';
 import { pair } from '../support/skipping.ts';
-import { SMALL_RUNS } from './support.ts';
+import { liveLake, SMALL_RUNS } from './support.ts';
 
+const CLI = 'dist/cli/main.js';
 const ROWS = 200;
 const FILES = 12;
 const name = (file) => `f${String(file).padStart(2, '0')}.parquet`;
@@ -166,4 +170,48 @@ test('merges are tiered, so many refreshes leave few segments and seldom rewrite
   await both.db.indexes.vacuum(glob);
   expect(fs.readdirSync(`${dir}/_lakeskip/data/${large}`)).not.toEqual([]);
   expect((await both.check(`FROM '${glob}' WHERE id = 2140005`)).opened).toEqual([name(7)]);
+});
+
+test('dropping a column while a merge is due removes its entries', async () => {
+  const lake = await lakeOfRuns(['spread', 'token'], {});
+  for (let file = 0; file < FILES / 2; file++) fs.rmSync(`${lake.dir}/${name(file)}`);
+  await lake.db.indexes.drop(lake.glob, { columns: ['spread'] });
+  expect(await lake.db.indexes.status(lake.glob)).toMatchObject({ staleFiles: 0, columns: [{ column: 'token' }] });
+  expect(lake.stored('.lsk-root')).toHaveLength(1);
+  await lake.expectTight("token = md5('2000')");
+});
+
+test('a refresh whose merge another process has done builds on nothing that is gone', async () => {
+  const lake = await liveLake(0);
+  const put = (file, rows) =>
+    lake.plain.run(`COPY (SELECT ${file * 100_000} + i AS id FROM range(${rows}) t(i)) TO '${lake.file(file)}'`);
+  await put(0, 40_000);
+  await lake.indexes.create(lake.glob, { columns: ['id'] });
+  await put(1, 100);
+  await lake.indexes.refresh(lake.glob);
+  fs.rmSync(lake.file(1));
+  await put(2, 20_000);
+  const other = (command) =>
+    execFileSync(process.execPath, ['--import', path.resolve('test/cli/other-duckdb.mjs'), CLI, command, lake.glob], {
+      stdio: 'pipe',
+    });
+  let overtaken;
+  const onProgress = ({ phase }) => {
+    if (phase === 'merge') overtaken ??= ['refresh', 'vacuum'].map(other);
+  };
+  expect(await lake.indexes.refresh(lake.glob, { onProgress })).toMatchObject({ segments: 1, warnings: [] });
+  expect(overtaken).toHaveLength(2);
+  expect((await lake.query('id = 200005')).files).toEqual([2]);
+});
+
+test('parts are sorted even where DuckDB need not keep the order of rows', async () => {
+  const lake = await liveLake(0);
+  await lake.plain.run(`COPY (SELECT i AS id FROM range(600000) t(i)) TO '${lake.file(0)}'`);
+  const db = wrap(await createInstance({ preserve_insertion_order: 'false', threads: '4' }));
+  await db.indexes.create(lake.glob, { columns: ['id', { column: 'id', kind: 'hash' }] });
+  const unsorted = await lake.plain.runAndReadAll(
+    `FROM (SELECT v, lag(v) OVER (PARTITION BY filename ORDER BY file_row_number) AS before
+     FROM read_parquet('${lake.home}/data/*/*.lsk-part')) WHERE v < before`,
+  );
+  expect(unsorted.getRows()).toEqual([]);
 });

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { cli } from '../cli/spawn.ts';
 import { scratchDir } from '../support/lake.ts';
 import { KEYS, LOAD_HTTPFS, secretSql, startProxy } from './servers.cjs';
-import { bucketLake, open, s3 } from './support.ts';
+import { bucketLake, isInSecondSlice, open, RUNS, s3 } from './support.ts';
 
 const columns = ['id'];
 const readable = { allow_unredacted_secrets: 'true' };
@@ -53,6 +53,25 @@ describe('deleting', () => {
     s3.proxy.fault = undefined;
     await (await open({ settings: readable })).db.indexes.vacuum(lake.glob, { graceMs: 0 });
     expect(await lake.indexObjects()).toEqual([]);
+  });
+
+  test.each(['no key', 'no permission'])('with %s empties the interim segments of a run', async (lack) => {
+    const lake = await bucketLake();
+    if (lack === 'no permission') s3.proxy.fault = ({ method }) => method === 'DELETE' && 403;
+    const { db, query } = await open({ settings: lack === 'no permission' ? readable : {}, limits: RUNS });
+    const sound = { segments: 1, staleFiles: 0, warnings: [] };
+    expect(await db.indexes.create(lake.glob, { columns })).toMatchObject({ ...sound, garbageBytes: 0 });
+    const objects = await lake.indexObjects();
+    expect(objects.filter(({ Key, Size }) => Key.endsWith('segment') && Size === 1)).toHaveLength(2);
+    expect(objects.some(({ Key }) => isInSecondSlice(Key))).toBe(true);
+    await lake.put(8, '500, 510');
+    expect(await db.indexes.refresh(lake.glob)).toMatchObject(sound);
+    expect(await query(lake.find(505))).toMatchObject({ files: [8], scan: { warnings: [] } });
+
+    s3.proxy.fault = undefined;
+    await (await open({ settings: readable })).db.indexes.vacuum(lake.glob, { graceMs: 0 });
+    expect((await lake.indexObjects()).filter(({ Size }) => Size === 1)).toEqual([]);
+    expect((await (await open()).query(lake.find(21))).files).toEqual([5]);
   });
 });
 

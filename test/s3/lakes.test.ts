@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { secretSql } from './servers.cjs';
-import { bucketLake, open, s3 } from './support.ts';
+import { bucketLake, isInSecondSlice, open, RUNS, s3 } from './support.ts';
 
 const columns = ['id'];
 const readable = { allow_unredacted_secrets: 'true' };
+
+const SHAPES = [{ shape: 'segments' }, { shape: 'runs', limits: RUNS }];
 
 describe('data and indexes in a bucket', () => {
   test.each([
@@ -27,20 +29,23 @@ describe('data and indexes in a bucket', () => {
     expect(await lake.indexObjects()).toEqual([]);
   });
 
-  test('new, changed and deleted objects count at once, and refresh reads only those', async () => {
-    const lake = await bucketLake();
-    const { db, query } = await open();
-    await db.indexes.create(lake.glob, { columns });
-    await lake.put(8, '21, 22');
-    await lake.put(2, '20, 23');
-    await s3.admin.deleteObject({ Bucket: lake.bucket, Key: lake.key(5) });
-    expect(await query(lake.find(21))).toMatchObject({ files: [0, 2, 8], rows: { length: 2 } });
-    s3.proxy.requests = [];
-    expect(await db.indexes.refresh(lake.glob)).toMatchObject({ totalFiles: 8, staleFiles: 0 });
-    const read = s3.proxy.requests.flatMap(({ url }) => /f\d+\.parquet$/.exec(url) ?? []);
-    expect(new Set(read)).toEqual(new Set(['f0002.parquet', 'f0008.parquet']));
-    expect((await query(lake.find(3))).files).toEqual([3]);
-  });
+  test.each(SHAPES)(
+    'with $shape, changes count at once, and refresh reads only new and changed objects',
+    async ({ limits }) => {
+      const lake = await bucketLake();
+      const { db, query } = await open({ limits });
+      await db.indexes.create(lake.glob, { columns });
+      await lake.put(8, '21, 22');
+      await lake.put(2, '20, 23');
+      await s3.admin.deleteObject({ Bucket: lake.bucket, Key: lake.key(5) });
+      expect(await query(lake.find(21))).toMatchObject({ files: [0, 2, 8], rows: { length: 2 } });
+      s3.proxy.requests = [];
+      expect(await db.indexes.refresh(lake.glob)).toMatchObject({ totalFiles: 8, staleFiles: 0 });
+      const read = s3.proxy.requests.flatMap(({ url }) => /f\d+\.parquet$/.exec(url) ?? []);
+      expect(new Set(read)).toEqual(new Set(['f0002.parquet', 'f0008.parquet']));
+      expect((await query(lake.find(3))).files).toEqual([3]);
+    },
+  );
 
   test('an object has one identity, whether a glob or a list names it', async () => {
     const lake = await bucketLake();
@@ -126,14 +131,20 @@ describe('data and indexes in a bucket', () => {
     });
   });
 
-  test('a lost or altered object is reported, and refresh repairs it', async () => {
+  test.each(SHAPES)('a lost or altered object of $shape is reported, and refresh repairs it', async ({ limits }) => {
     const lake = await bucketLake();
-    const { db } = await open({ settings: readable });
+    const { db } = await open({ settings: readable, limits });
     await db.indexes.create(lake.glob, { columns });
-    for (const [ending, Body] of [['part'], ['root', 'junk'], ['segment', 'junk']]) {
+    for (const [ending, Body] of [
+      ['part'],
+      ['root', 'junk'],
+      ...(limits ? [['page', 'junk']] : []),
+      ['segment', 'junk'],
+    ]) {
       const { Key } = (await lake.indexObjects()).find(({ Key }) => Key.endsWith(ending));
       await s3.admin[Body ? 'putObject' : 'deleteObject']({ Bucket: lake.bucket, Key, Body });
-      const { scan } = await (await open()).query(lake.find(21));
+      // The lowest key is in the first part and the first page.
+      const { scan } = await (await open()).query(lake.find(0));
       expect(scan.warnings).toMatchObject([{ code: 'damaged-index' }]);
       expect((await db.indexes.status(lake.glob)).warnings).toEqual([expect.stringContaining(Key)]);
       expect(await db.indexes.refresh(lake.glob)).toMatchObject({ staleFiles: 0, warnings: [] });
@@ -150,9 +161,9 @@ describe('a store in trouble', () => {
     impatient.sql = limits + secretSql(s3.proxy.port);
   });
 
-  test('throttled requests are tried again', async () => {
+  test.each(SHAPES)('throttled requests for $shape are tried again', async ({ limits }) => {
     const lake = await bucketLake();
-    const { db, query } = await open({ settings: readable });
+    const { db, query } = await open({ settings: readable, limits });
     const throttled = new Set();
     s3.proxy.fault = ({ method, url }) => !throttled.has(method + url) && throttled.add(method + url) && 503;
     expect(await db.indexes.create(lake.glob, { columns })).toMatchObject({ staleFiles: 0, warnings: [] });
@@ -163,17 +174,52 @@ describe('a store in trouble', () => {
 
   test.each([
     [503, 'lsk-part'],
+    [503, 'lsk-page'],
     [403, 'lsk-segment'],
     ['hang', 'lsk-root'],
     [503, '_lakeskip/catalog'],
   ])('%s for %s costs no answer, and is not taken for damage', async (fault, part) => {
     const lake = await bucketLake();
-    await (await open()).db.indexes.create(lake.glob, { columns });
+    await (await open({ limits: part === 'lsk-page' ? RUNS : undefined })).db.indexes.create(lake.glob, { columns });
     const { query } = await open(impatient);
     s3.proxy.fault = ({ url }) => url.includes(part) && fault;
     const { rows, files, scan } = await query(lake.find(21));
     expect([rows.length, files.length]).toEqual([1, 8]);
     expect(scan.warnings).toMatchObject([{ code: 'lookup-failed' }]);
+  });
+
+  test('a merge that cannot write says so, leaves nothing of its run, and is made up for', async () => {
+    const lake = await bucketLake();
+    const { db, query } = await open({ ...impatient, settings: readable, limits: RUNS });
+    await db.indexes.create(lake.glob, { columns });
+    await lake.put(8, '500, 510');
+    s3.proxy.fault = ({ method, url }) => /PUT|POST/.test(method) && isInSecondSlice(url) && 503;
+    await expect(db.indexes.refresh(lake.glob)).rejects.toMatchObject({
+      code: 'storage',
+      message: expect.stringMatching(/cannot write s3:.*lsk-part/),
+    });
+    s3.proxy.fault = undefined;
+    expect(await db.indexes.status(lake.glob)).toMatchObject({ segments: 2, staleFiles: 0, garbageBytes: 0 });
+    expect(await db.indexes.refresh(lake.glob)).toMatchObject({ segments: 1, warnings: [] });
+    expect((await query(lake.find(505))).files).toEqual([8]);
+  });
+
+  test('a part that is altered during a merge goes into no run', async () => {
+    const lake = await bucketLake();
+    await (await open({ settings: readable, limits: RUNS })).db.indexes.create(lake.glob, { columns });
+    const { Key } = (await lake.indexObjects()).find(({ Key }) => isInSecondSlice(Key));
+    await lake.put(8, '500, 510');
+    const { db, query } = await open({ settings: readable, limits: RUNS });
+    // The new segment's descriptor is the last thing that is written before the merge.
+    let altering;
+    s3.proxy.fault = ({ method, url }) => {
+      if (/PUT|POST/.test(method) && url.includes('lsk-segment'))
+        altering ??= s3.admin.putObject({ Bucket: lake.bucket, Key, Body: 'junk' });
+    };
+    expect((await db.indexes.refresh(lake.glob)).warnings).toEqual([expect.stringContaining(Key)]);
+    await altering;
+    expect(await db.indexes.refresh(lake.glob)).toMatchObject({ segments: 1, staleFiles: 0, warnings: [] });
+    expect((await query(lake.find(77))).files).toEqual([5]);
   });
 
   test('a build that cannot write says so, and leaves nothing', async () => {

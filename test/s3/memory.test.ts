@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { bucketLake, open, s3 } from './support.ts';
+import { bucketLake, isInSecondSlice, open, RUNS, s3 } from './support.ts';
 
 const partsIn = ({ requests }) => requests.filter(({ method, url }) => method === 'GET' && url.endsWith('.lsk-part'));
 
@@ -30,4 +30,17 @@ test('with one byte of memory, fetched files stay while they are needed, and the
   expect(await stream.getRows()).toEqual((await s3.plain.runAndReadAll(lake.find(3))).getRows());
   streaming.closeSync();
   expect(fs.existsSync(copy)).toBe(false);
+});
+
+test('with one byte of memory, a merge keeps the parts of each slice until it has read them', async () => {
+  const lake = await bucketLake();
+  const { db, query } = await open({ memory: 1, limits: RUNS });
+  const sound = { segments: 1, staleFiles: 0, warnings: [] };
+  expect(await db.indexes.create(lake.glob, { columns: ['id', 'name'] })).toMatchObject(sound);
+  await lake.put(2, '500, 510');
+  expect(await db.indexes.refresh(lake.glob)).toMatchObject({ ...sound, rows: 150 });
+  expect((await lake.indexObjects()).some(({ Key }) => isInSecondSlice(Key))).toBe(true);
+  const found = await query(`FROM '${lake.glob}' WHERE id = 21 OR name = 'n505'`);
+  expect(found).toMatchObject({ files: [2, 5], scan: { warnings: [] } });
+  expect(found.requests.some(({ url }) => url.endsWith('.lsk-page'))).toBe(true);
 });

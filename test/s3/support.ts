@@ -1,12 +1,21 @@
+import fs from 'node:fs';
+import os from 'node:os';
 import { wrap } from '../../index.ts';
-import { contentOf, createInstance, scratchDir } from '../support/lake.ts';
+import { contentOf, createInstance } from '../support/lake.ts';
 import { adminClient, KEYS, LOAD_HTTPFS, secretSql, startMinio, startProxy } from './servers.cjs';
 
 /** The servers of this test file, once its tests run. */
 export const s3 = { minio: undefined, proxy: undefined, admin: undefined, plain: undefined };
 
+/** Builds a `bucketLake` as two segments, and merges them in several slices into a run with pages. */
+export const RUNS = { segmentRows: 80, sliceEntries: 64, partEntries: 32, rootBuckets: 4, pageParts: 2 };
+
+/** Whether a key or a URL is that of a part in the second slice of a run. */
+export const isInSecondSlice = (name) => /\/0-1-\d+\.lsk-part/.test(name);
+
 const environment = { ...process.env };
-const dir = scratchDir();
+// A `scratchDir` would be removed while MinIO still writes there.
+const dir = fs.mkdtempSync(`${os.tmpdir()}/lakeskip-test-`);
 let buckets = 0;
 
 beforeAll(async () => {
@@ -25,6 +34,7 @@ afterAll(async () => {
   s3.admin.destroy();
   s3.proxy.stop();
   await s3.minio.stop();
+  fs.rmSync(dir, { recursive: true, force: true });
 });
 
 async function instanceAt(port, { keys = KEYS, settings = {}, sql = secretSql(port, keys) } = {}) {

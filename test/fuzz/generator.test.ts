@@ -12,6 +12,7 @@ function fuzz(...args) {
 test('random queries on random lakes give the answers of plain DuckDB, and many skip files', () => {
   const { counts, skipping } = fuzz('--seed', 'quick', '--mode', 'answers', '--queries', '400', '--per-lake', '35');
   expect(counts.queries).toBeGreaterThanOrEqual(400);
+  expect(counts['lakes whose index has pages']).toBeGreaterThan(0);
   expect(skipping).toBeGreaterThan(0.25);
 });
 

@@ -13,6 +13,8 @@ export function randomOf(...labels) {
   const int = (low, high) => low + Math.floor(fraction() * (high - low + 1));
   const pick = (items) => items[int(0, items.length - 1)];
   return {
+    /** A stream of its own, whose choices leave this one's as they were. */
+    fork: (label) => randomOf(...labels, label),
     fraction,
     int,
     pick,

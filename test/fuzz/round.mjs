@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { wrap } from '../../dist/index.js';
 import { agree, answerOf, difference, unoptimizedAnswerOf, unordered } from './answers.mjs';
@@ -18,6 +19,15 @@ const SETTINGS = {
   default_order: ['asc', 'asc', 'desc'],
   ieee_floating_point_ops: ['true', 'true', 'false'],
 };
+
+/**
+ * Limits under which a random lake is built as several segments and merged in slices, into a run with pages. A lake with
+ * row groups has thousands of rows, and the others have dozens.
+ */
+function smallLimits({ hasRowGroups }) {
+  const scale = hasRowGroups ? 256 : 1;
+  return { segmentRows: 24 * scale, sliceEntries: 64 * scale, partEntries: 8 * scale, rootBuckets: 2, pageParts: 2 };
+}
 
 /** DuckDB's own assertions, after which an instance may refuse all work. */
 const ENGINE_FAULT = /INTERNAL Error|FATAL Error/;
@@ -41,16 +51,23 @@ export class Round {
     const freshness = random.pick(['strict', 'immutable', 'immutable', ...Array(4).fill({ maxAgeMs: 0 })]);
     this.mayOverwrite = freshness !== 'immutable';
     this.instance = await create();
+    this.plain = await this.instance.connect();
+    const cache = random.chance(0.8);
+    this.lake = new RandomLake(random, `${this.dir}/lake`, this.plain);
+    const sizing = random.fork('limits');
+    // `lakeRows` forces the widest hashes.
+    const limits = sizing.chance(0.35) ? { ...smallLimits(this.lake), lakeRows: sizing.pick([0, 2 ** 34]) } : undefined;
+    if (limits) this.#state.set('limits', `-- limits ${JSON.stringify(limits)}`);
     this.db = wrap(await create(), {
       strategy: this.strategy,
       freshness,
-      cache: random.chance(0.8),
+      cache,
+      limits,
       onQuery: (report) => this.#reports.push(report),
     });
-    [this.plain, this.wrapped] = [await this.instance.connect(), await this.db.connect()];
+    this.wrapped = await this.db.connect();
     this.defaultDb = wrap(await create());
     this.byDefault = await this.defaultDb.connect();
-    this.lake = new RandomLake(random, `${this.dir}/lake`, this.plain);
     await this.lake.fill();
     const { error } = await answerOf(this.plain, { sql: `FROM ${this.lake.source}` });
     if (error) {
@@ -61,6 +78,8 @@ export class Round {
     this.tally.add(`lakes of ${this.lake.format}`);
     if (random.chance(0.3)) await this.#changeSetting();
     await this.#index();
+    if (fs.readdirSync(this.dir, { recursive: true }).some((name) => name.endsWith('.lsk-page')))
+      this.tally.add('lakes whose index has pages');
     await this.both(objectsOf(this.lake, random));
   }
 

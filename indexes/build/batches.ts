@@ -58,6 +58,7 @@ export function specsFor(
     const type = isField ? at(types, 0) : target.type;
     const codec = codecFor((type.element ?? type).sql);
     if (!codec || KINDS[kind].refuses(codec)) return [];
+    const fitted = KINDS[kind].fit?.(tuning, codec) ?? tuning;
     const value = rewrite(target.expr, (part) =>
       part.kind === 'field' && typeAt(columns, part.path) === 'absent'
         ? raw(`CAST(NULL AS ${part.type.sql})`)
@@ -68,7 +69,7 @@ export function specsFor(
         ...{
           column,
           kind,
-          tuning: KINDS[kind].scale?.(tuning, lakeRows) ?? tuning,
+          tuning: KINDS[kind].scale?.(fitted, lakeRows) ?? fitted,
           codec,
           isField,
           target: target.id,

@@ -2,19 +2,13 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { quoteText } from '../../base/quote.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
 import { captureFile } from '../../lake/stores/scratch.ts';
-import type { Codec } from '../keys/codec.ts';
-import { HASH_CODEC } from '../keys/hashing.ts';
 import { KINDS } from '../kinds/index.ts';
 import { keyCodecOf } from '../lookup/root.ts';
 import type { Blob, StoredIndex } from '../storage/format.ts';
 import type { Job, PackedSlice, Packing } from './job.ts';
+import { parquetOptions, partEntriesOf } from './part-layout.ts';
 import { storeRoot } from './roots.ts';
 import { bucketSize, sampledRows, summarize } from './summary.ts';
-
-/** Hashes are only ever looked up one by one, so their parts are this many times smaller. */
-const HASH_PARTS_PER_PART = 4;
-const ROW_GROUP_ENTRIES = 16_384;
-const HASH_ROW_GROUP_ENTRIES = 8_192;
 
 type PackingJob = Pick<Job, 'blobs' | 'home' | 'signal' | 'limits'>;
 
@@ -32,12 +26,13 @@ export async function packIndex(
 export async function packSlice(
   connection: DuckDBConnection,
   entries: string,
-  { index, stem, files, rows, expectedEntries = 0, isInterim = false }: Packing,
+  packing: Packing,
   job: PackingJob,
 ): Promise<PackedSlice> {
+  const { index, stem, files, rows, expectedEntries = 0, isInterim = false } = packing;
   const { entry } = KINDS[index.kind];
   const codec = keyCodecOf(index);
-  const partEntries = job.limits.partEntries / (codec === HASH_CODEC && !isInterim ? HASH_PARTS_PER_PART : 1);
+  const partEntries = partEntriesOf(packing, job.limits);
   const key = codec.stored === 'VARCHAR' ? 'v COLLATE "binary"' : 'v';
   const tail = { row: '', run: ', CAST(w AS INTEGER) AS w', range: ', CAST(w AS BIGINT) AS w' }[entry];
   const [[counted] = []] = await rowsOf(
@@ -67,16 +62,4 @@ export async function packSlice(
   }
   await connection.run('DROP TABLE sorted');
   return { parts: await Promise.all(writes), root, sampled };
-}
-
-/**
- * Hashes hardly compress, and `idsOfHashes` reads them only as they are. After `SET preserve_insertion_order = false`,
- * `COPY (FROM sorted) TO …` shuffles the rows unless it is told to keep their order.
- */
-export function parquetOptions(codec: Codec): string {
-  const own =
-    codec === HASH_CODEC
-      ? `COMPRESSION uncompressed, ROW_GROUP_SIZE ${HASH_ROW_GROUP_ENTRIES}`
-      : `COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE ${ROW_GROUP_ENTRIES}`;
-  return `FORMAT parquet, PRESERVE_ORDER true, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false, ${own}`;
 }

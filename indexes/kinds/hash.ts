@@ -1,4 +1,4 @@
-import { HASH_CODEC, hashBits, hashKeys, hashSql, widthFor } from '../keys/hashing.ts';
+import { HASH_CODEC, hashBits, hashKeys, hashSql, mixSql, widthFor } from '../keys/hashing.ts';
 import type { Kind } from './kind.ts';
 import { rows } from './rows.ts';
 
@@ -11,12 +11,13 @@ export const hash: Kind = {
   serves: ['equality'],
   refuses: ({ hashable }) => (hashable ? undefined : 'equal values of this type can be spelled differently'),
   keyCodec: () => HASH_CODEC,
-  tuningKeys: ['bits'],
+  tuningKeys: ['bits', 'mixed'],
+  fit: (tuning, { stored }) => (stored === 'BIGINT' ? { ...tuning, mixed: 1 } : tuning),
   scale: (tuning, lakeRows) => ({ ...tuning, ...widthFor(lakeRows) }),
-  stage: (stored, tuning) => hashSql(stored, hashBits(tuning)),
+  stage: (stored, tuning) => (tuning.mixed ? mixSql : hashSql)(stored, hashBits(tuning)),
   entries: rows.entries,
   probe(condition, codec, tuning) {
-    const keys = hashKeys(condition.keys, codec, hashBits(tuning));
+    const keys = hashKeys(condition.keys, codec, tuning);
     return keys && { keys };
   },
   spark: { stagesHashes: () => true, entries: rows.entries },

@@ -57,7 +57,7 @@ export interface SizeFacts {
 
 /** How Spark builds the very entries that `stage` and `entries` give in DuckDB. */
 export interface SparkRecipe {
-  /** Spark can stage two things: the stored value itself, or `hashSql` of it. */
+  /** Spark can stage two things: the stored value itself, or its hash under the tuning. */
   stagesHashes(tuning: Tuning): boolean;
   /** `Kind.entries` in Spark SQL. */
   entries(staged: string, tuning: Tuning): string;
@@ -89,11 +89,13 @@ export interface Kind {
   estimateBytes?(facts: SizeFacts): Promise<number> | number;
   /** How Spark builds it, or the reason why Spark cannot. */
   readonly spark: SparkRecipe | { readonly refusal: string };
-  /** Every key that `tune` or `scale` may return. A stored index with a key that no kind lists is not opened. */
+  /** Every key that `tune`, `fit` or `scale` may return. A stored index with a key that no kind lists is not opened. */
   readonly tuningKeys?: readonly string[];
   /** Why this kind cannot index a type, if it cannot. */
   refuses(codec: Codec): string | undefined;
   tune?(codec: Codec, profile: Profile): Promise<Tuning>;
+  /** The tuning of a new segment whose values have this codec, if that matters. Older segments keep theirs. */
+  fit?(tuning: Tuning, codec: Codec): Tuning;
   /** The tuning of a segment in a lake of this many rows, if that matters. No number may fall as the lake grows. */
   scale?(tuning: Tuning, lakeRows: number): Tuning;
   /** The codec of `v`. */

@@ -1,7 +1,7 @@
 import { at, LakeskipError } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import type { IndexSpec } from '../../indexes/build/job.ts';
-import { hashBits } from '../../indexes/keys/hashing.ts';
+import { hashBits, mixSql } from '../../indexes/keys/hashing.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import type { SparkRecipe } from '../../indexes/kinds/kind.ts';
 import { parseType } from '../../sql/data-type.ts';
@@ -59,9 +59,14 @@ export function readSchema(specs: readonly IndexSpec[]): string {
 export function stagedKey(spec: IndexSpec): string {
   const field = `data.${at(spec.inputs, 0).path.map(sparkName).join('.')}`;
   const isHashed = recipeOf(spec).stagesHashes(spec.tuning);
+  const hash = spec.tuning.mixed ? mixKey : hashKey;
   const keyOf = (sql: string): string =>
-    isHashed ? hashKey(encode(spec, sql), hashBits(spec.tuning)) : encode(spec, sql);
+    isHashed ? hash(encode(spec, sql), hashBits(spec.tuning)) : encode(spec, sql);
   return spec.element ? `transform(${field}, element -> ${keyOf('element')})` : keyOf(field);
+}
+
+function mixKey(stored: string, bits: number): string {
+  return mixSql(stored, bits, (sql, by) => `shiftright(${sql}, ${by})`);
 }
 
 /** Spark SQL for `hashSql`. */

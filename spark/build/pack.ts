@@ -2,9 +2,8 @@ import fs from 'node:fs';
 import { dirname } from 'node:path';
 import { LakeskipError } from '../../base/errors.ts';
 import type { Job, PackedSlice, Packing } from '../../indexes/build/job.ts';
-import type { Limits } from '../../indexes/build/limits.ts';
+import { type Encoding, encodingOf, partEntriesOf } from '../../indexes/build/part-layout.ts';
 import { bucketSize } from '../../indexes/build/summary.ts';
-import { HASH_CODEC } from '../../indexes/keys/hashing.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import { keyCodecOf } from '../../indexes/lookup/root.ts';
 import type { Blob, IndexShape } from '../../indexes/storage/format.ts';
@@ -18,17 +17,8 @@ import { summarizeInSpark } from './root.ts';
 
 const ORDER = 'v ASC NULLS LAST, r ASC';
 
-interface PartLayout {
+interface PartLayout extends Encoding {
   readonly partEntries: number;
-  readonly rowGroupEntries: number;
-  readonly compression: string;
-}
-
-/** As DuckDB lays parts out. Those of hashes are smaller, and `idsOfHashes` reads them only uncompressed. */
-function partLayout({ index, isInterim }: Packing, { partEntries }: Limits): PartLayout {
-  return keyCodecOf(index) === HASH_CODEC
-    ? { partEntries: partEntries / (isInterim ? 1 : 4), rowGroupEntries: 8_192, compression: 'uncompressed' }
-    : { partEntries, rowGroupEntries: 16_384, compression: 'zstd' };
 }
 
 /** The names and the Spark types of the columns of an index's parts. */
@@ -63,7 +53,7 @@ export async function packSliceInSpark(
      WINDOW ordered AS (ORDER BY ${ORDER})`,
   );
   const count = Number((await spark.sql(`SELECT count(*) FROM ${sorted}`))[0]?.[0]);
-  const layout = partLayout(packing, job.limits);
+  const layout = { partEntries: partEntriesOf(packing, job.limits), ...encodingOf(keyCodecOf(index)) };
   const bucketEntries = Math.min(layout.partEntries, bucketSize(Math.max(count, expectedEntries)));
   const summary = await summarizeInSpark(spark, sorted, packing, { ...layout, bucketEntries });
   const text = `SELECT ${columns.map(([name]) => name)} FROM (SELECT /*+ COALESCE(1) */ * FROM ${sorted}) SORT BY ${ORDER}`;

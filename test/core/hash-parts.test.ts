@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { Bitmaps } from '../../base/bitmap.ts';
-import { parquetOptions } from '../../indexes/build/pack.ts';
+import { parquetOptions } from '../../indexes/build/part-layout.ts';
 import { HASH_CODEC } from '../../indexes/keys/hashing.ts';
 import { gather } from '../../indexes/lookup/gather.ts';
 import { idsOfHashes } from '../../indexes/parquet/hash-part.ts';

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { version } from '@duckdb/node-api';
 import { codecFor } from '../../indexes/keys/codec.ts';
-import { hashSql } from '../../indexes/keys/hashing.ts';
+import { HASH_CODEC, hashKeys, hashSql, mixSql } from '../../indexes/keys/hashing.ts';
 import { createInstance, scratchDir, writeLake } from '../support/lake.ts';
 import { indexedLake, pair } from '../support/skipping.ts';
 
@@ -195,6 +195,25 @@ test('the hash is the first 32 bits of MD5', async () => {
   const differing = `SELECT count(*) FROM range(1000) WHERE ${hashSql('range')} <> ('0x' || left(md5(range::VARCHAR), 8))::BIGINT`;
   expect((await connection.runAndReadAll(differing)).getRows()).toEqual([[0n]]);
 });
+
+test.each([32, 36, 40])(
+  'integers get the same hash of %i bits in SQL and in a lookup, and seldom share one',
+  async (bits) => {
+    const connection = await (await createInstance()).connect();
+    const rowsOf = async (sql) => (await connection.runAndReadAll(sql)).getRows();
+    const keys = [0n, 1n, -1n, 2n ** 21n, -(2n ** 42n), 1_700_000_000_123_456n, 2n ** 63n - 1n, -(2n ** 63n)];
+    for (const key of keys) {
+      const points = { intervals: [{ low: key, high: key }], nulls: false, exact: true };
+      const [{ low }] = hashKeys(points, HASH_CODEC, { bits, mixed: 1 }).intervals;
+      expect(await rowsOf(`SELECT ${mixSql(`'${key}'`, bits)}`)).toEqual([[low]]);
+    }
+    expect(await rowsOf(`SELECT ${mixSql('1', bits)}`)).toEqual([[455_432_628_211n >> BigInt(40 - bits)]]);
+    for (const step of [1, 1000, 1e6, 2 ** 21, 2 ** 32, 2 ** 42]) {
+      const [[distinct]] = await rowsOf(`SELECT count(DISTINCT ${mixSql(`range * ${step}`, bits)}) FROM range(100000)`);
+      expect(distinct).toBeGreaterThan(99_900n);
+    }
+  },
+);
 
 test('choosing columns again reports the indexes that a lake has', async () => {
   const { db, glob } = await indexedLake({ columns: ['k'] });

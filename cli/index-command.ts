@@ -4,6 +4,7 @@ import { statusText } from '../display/index.ts';
 import { alignColumns } from '../display/text.ts';
 import type { IndexStatus } from '../indexes/status.ts';
 import { type ColumnEntry, parseColumns, parseShare } from './arguments.ts';
+import { requireIndexed } from './nothing-indexed.ts';
 import { print } from './output.ts';
 import { withProgress } from './progress.ts';
 import { type SessionOptions, sourceCommand, withSession } from './session.ts';
@@ -28,6 +29,7 @@ export const indexCommand: Command = withEngineOptions(
         db.indexes.create(source, { columns, materialize, budget, engine: engineOf(options), onProgress, signal }),
       );
       await print(options, status, () => [...choiceLines(status), statusText(status)].join('\n'));
+      requireIndexed(status);
     }),
   );
 

@@ -1,63 +1,79 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { type Command, Option } from 'commander';
-import { messageOf } from '../base/errors.ts';
 import { statusText } from '../display/index.ts';
-import type { IndexStatus } from '../indexes/status.ts';
+import type { IndexStatus, RefreshOptions } from '../index.ts';
 import { parseDuration } from './arguments.ts';
+import { requireIndexed } from './nothing-indexed.ts';
 import { print, warn } from './output.ts';
-import { withProgress } from './progress.ts';
-import { type SessionOptions, sourceCommand, withSession } from './session.ts';
+import { progressBar, withProgress } from './progress.ts';
+import { type CommandSession, type SessionOptions, sourceCommand, withSession } from './session.ts';
 import { engineOf, withEngineOptions } from './spark.ts';
 
-interface RefreshOptions extends SessionOptions {
+interface RefreshFlags extends SessionOptions {
   readonly watch?: boolean;
   readonly interval: number;
 }
 
-/** Node fires a timer at once if it is longer than this. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
 export const refreshCommand: Command = withEngineOptions(
   sourceCommand('refresh', 'index new and changed files, and repair damage'),
 )
-  .option('--watch', 'keep refreshing until interrupted')
+  .option('--watch', 'keep refreshing and vacuuming until interrupted')
   .addOption(
     new Option('--interval <duration>', 'the pause between refreshes under --watch')
       .argParser(parseDuration)
       .default(10_000, '10s')
       .implies({ watch: true }),
   )
-  .action((source: string, options: RefreshOptions) =>
-    withSession(source, options, async ({ db, signal }) => {
-      const refresh = (): Promise<IndexStatus> =>
-        withProgress((onProgress) => db.indexes.refresh(source, { engine: engineOf(options), onProgress, signal }));
-      const status = await refresh();
-      await print(options, status, statusText);
-      if (options.watch) await watch(refresh, status, options, signal);
+  .action((source: string, flags: RefreshFlags) =>
+    withSession(source, flags, async (session) => {
+      const options: RefreshOptions = { engine: engineOf(flags), signal: session.signal };
+      if (flags.watch) return watch(source, options, flags, session);
+      const status = await withProgress((onProgress) => session.db.indexes.refresh(source, { ...options, onProgress }));
+      await print(flags, status, statusText);
+      requireIndexed(status);
     }),
   );
 
 /**
- * Polls, which works on network disks and in buckets, where there are no change events. Only news is printed.
- * The first refresh succeeded, so a later failure, such as a half-written file, is taken to be passing.
+ * Prints only news. A failure of the very first round is taken for a mistake in the command, and ends it, unless a data
+ * file is to blame: that may be half written, and the others have been indexed.
  */
 async function watch(
-  refresh: () => Promise<IndexStatus>,
-  first: IndexStatus,
+  source: string,
   options: RefreshOptions,
-  signal: AbortSignal,
+  flags: RefreshFlags,
+  { db, signal }: CommandSession,
 ): Promise<void> {
-  let last: IndexStatus | string = first;
-  while (!signal.aborted) {
-    try {
-      await sleep(Math.min(options.interval, LONGEST_TIMER_MS), undefined, { signal });
-      const status = await refresh();
-      if (!isDeepStrictEqual(status, last)) await print(options, status, statusText);
-      last = status;
-    } catch (error) {
-      if (!signal.aborted && messageOf(error) !== last) warn(`${messageOf(error)} (will try again)`);
-      last = messageOf(error);
-    }
-  }
+  const bar = progressBar();
+  let printed: IndexStatus | undefined;
+  let warned: string | undefined;
+  // A round of a folder may give both a status and an error, so only a round without an error ends a failure.
+  let roundsSinceError = 0;
+  let end: (failure?: unknown) => void = () => undefined;
+  const ended = new Promise<unknown>((resolve) => {
+    end = resolve;
+  });
+  const watcher = db.indexes.watch(source, {
+    ...options,
+    intervalMs: flags.interval,
+    onProgress: bar.update,
+    onStatus(status) {
+      bar.stop();
+      if (!isDeepStrictEqual(status, printed)) print(flags, status, statusText).catch(end);
+      printed = status;
+      roundsSinceError++;
+    },
+    onError({ code, message }) {
+      bar.stop();
+      if (!printed && !warned && code !== 'unreadable-data') return end(new Error(message));
+      if (message !== warned || roundsSinceError > 1) warn(`${message} (will try again)`);
+      warned = message;
+      roundsSinceError = 0;
+    },
+  });
+  signal.addEventListener('abort', () => end());
+  const failure = await ended;
+  await watcher.stop();
+  bar.stop();
+  if (failure) throw failure;
 }

@@ -1,19 +1,22 @@
 import { z } from 'zod';
+import type { LakeskipError } from '../base/errors.ts';
 import type { Progress, Removed } from '../base/status.ts';
 import { presentStatus } from '../display/index.ts';
 import type { Services } from '../indexes/build/job.ts';
 import { createIndexes } from '../indexes/create.ts';
 import { dropIndexes } from '../indexes/drop.ts';
+import { onEachSource, vacuumEach } from '../indexes/each-source.ts';
 import { GRACE_MS, indexStatus } from '../indexes/health.ts';
 import { type IndexKind, KIND_NAMES } from '../indexes/kinds/index.ts';
 import { refreshIndexes, type Work } from '../indexes/refresh.ts';
 import type { IndexStatus } from '../indexes/status.ts';
-import { vacuumIndexes } from '../indexes/vacuum.ts';
 import { refuseSparkInSandbox } from '../lake/paths/reach.ts';
 import { type EngineOption, engineSchema, type SparkOptions } from '../spark/options.ts';
+import { notify } from './listeners.ts';
 import { callback, parseOptions } from './options.ts';
 import type { Runtime } from './runtime.ts';
 import { runUpkeep } from './upkeep.ts';
+import { startWatcher, type Watcher } from './watch.ts';
 
 /** A column, struct path or expression as SQL spells it. A plain name gets a `rows` index. */
 export type IndexColumn = string | { readonly column: string; readonly kind?: IndexKind | undefined };
@@ -37,12 +40,27 @@ export interface CreateOptions extends RefreshOptions {
   readonly portable?: boolean | undefined;
 }
 
-/** A source is a glob, a folder, or a reader call as written in SQL. None of these ever changes a data file. */
+/** Aborting its `signal` stops the watcher. */
+export interface WatchOptions extends RefreshOptions {
+  /** The pause between the end of one round and the start of the next. The default is 10 seconds. */
+  readonly intervalMs?: number | undefined;
+  /** Receives the status after each round that has one, also if nothing has changed. */
+  readonly onStatus?: ((status: IndexStatus) => void) | undefined;
+  /** Receives the error of each round that failed. Without it, each new error is a process warning. */
+  readonly onError?: ((error: LakeskipError) => void) | undefined;
+}
+
+/**
+ * A source is a glob, a folder, or a reader call as written in SQL. Given a folder, `refresh`, `watch`, `status` and
+ * `vacuum` act on every index in it. None of these ever changes a data file.
+ */
 export interface Indexes {
   /** Builds indexes, or adds columns to those that the source has. */
   create(source: string, options?: CreateOptions): Promise<IndexStatus>;
   /** Indexes new and changed files, repairs damage, and merges small segments. */
   refresh(source: string, options?: RefreshOptions): Promise<IndexStatus>;
+  /** Refreshes and vacuums in the background, until it is stopped or the instance is closed. */
+  watch(source: string, options?: WatchOptions): Watcher;
   status(source: string): Promise<IndexStatus>;
   /** Removes the source's indexes, or those on some columns. */
   drop(source: string, options?: { readonly columns?: readonly IndexColumn[] | undefined }): Promise<Removed>;
@@ -77,35 +95,67 @@ const createSchema = refreshSchema.extend({
   ),
   portable: z.boolean().optional(),
 });
+const watchSchema = refreshSchema.extend({
+  intervalMs: z.number().nonnegative().default(10_000),
+  onStatus: callback<(status: IndexStatus) => void>().optional(),
+  onError: callback<(error: LakeskipError) => void>().optional(),
+});
 const dropSchema = z.strictObject({ columns });
 const vacuumSchema = z.strictObject({ graceMs: z.number().nonnegative().default(GRACE_MS) });
 
+/** Runs a build on the engine that its options name. */
+async function build<Asked extends Work & { engine?: SparkOptions | undefined }>(
+  run: (source: string, work: Asked, services: Services) => Promise<IndexStatus>,
+  source: string,
+  asked: Asked,
+  services: Services,
+): Promise<IndexStatus> {
+  if (!asked.engine) return run(source, asked, services);
+  await refuseSparkInSandbox(services.engine);
+  const { onEngine } = await import('../spark/build/writer.ts');
+  return onEngine(asked, (work) => run(source, work, services));
+}
+
 export function indexesOf(runtime: Runtime): Indexes {
-  const build = async <Asked extends Work & { engine?: SparkOptions | undefined }>(
-    source: string,
-    asked: Asked,
-    run: (source: string, work: Asked, services: Services) => Promise<IndexStatus>,
-  ): Promise<IndexStatus> =>
-    presentStatus(
-      await runUpkeep(source, asked.signal, runtime, async (services, signal) => {
-        if (!asked.engine) return run(source, { ...asked, signal }, services);
-        await refuseSparkInSandbox(services.engine);
-        const { onEngine } = await import('../spark/build/writer.ts');
-        return onEngine({ ...asked, signal }, (work) => run(source, work, services));
-      }),
-    );
   return {
-    create: async (source, options) => build(source, parseOptions(createSchema, options), createIndexes),
-    refresh: async (source, options) => build(source, parseOptions(refreshSchema, options), refreshIndexes),
-    status: (source) =>
-      runUpkeep(source, undefined, runtime, (services) => indexStatus(source, services)).then(presentStatus),
+    async create(source, options) {
+      const asked = parseOptions(createSchema, options);
+      return runUpkeep(source, asked.signal, runtime, (services, signal) =>
+        build(createIndexes, source, { ...asked, signal }, services),
+      ).then(presentStatus);
+    },
+    async refresh(text, options) {
+      const asked = parseOptions(refreshSchema, options);
+      const { status, error } = await runUpkeep(text, asked.signal, runtime, (services, signal) =>
+        onEachSource(text, services, signal, (source) => build(refreshIndexes, source, { ...asked, signal }, services)),
+      );
+      if (error || !status) throw error;
+      return presentStatus(status);
+    },
+    watch(text, options) {
+      const { intervalMs, onStatus, onError, ...asked } = parseOptions(watchSchema, options);
+      const onProgress = (progress: Progress): void => notify('onProgress', asked.onProgress, progress);
+      return startWatcher(
+        text,
+        { intervalMs, onStatus, onError, signal: asked.signal },
+        (source, services, signal) => build(refreshIndexes, source, { ...asked, onProgress, signal }, services),
+        runtime,
+      );
+    },
+    async status(text) {
+      const { status, error } = await runUpkeep(text, undefined, runtime, (services, signal) =>
+        onEachSource(text, services, signal, (source) => indexStatus(source, services)),
+      );
+      if (!status) throw error;
+      return presentStatus(status);
+    },
     async drop(source, options) {
       const { columns: dropped } = parseOptions(dropSchema, options);
       return runUpkeep(source, undefined, runtime, (services) => dropIndexes(source, dropped, services));
     },
     async vacuum(source, options) {
       const { graceMs } = parseOptions(vacuumSchema, options);
-      return runUpkeep(source, undefined, runtime, (services) => vacuumIndexes(source, graceMs, services));
+      return runUpkeep(source, undefined, runtime, (services) => vacuumEach(source, graceMs, services));
     },
   };
 }

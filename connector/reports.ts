@@ -1,9 +1,9 @@
 import type { DuckDBResult } from '@duckdb/node-api';
-import { messageOf } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import type { ViewReport } from '../base/view-report.ts';
 import { presentReport } from '../display/index.ts';
 import type { StatementPlan } from '../query/plan-statement.ts';
+import { notify } from './listeners.ts';
 import type { Runtime } from './runtime.ts';
 
 const reports = new WeakMap<object, QueryReport>();
@@ -38,11 +38,5 @@ export function buildReport(
 /** A listener's failure is its own: the statement has run, and its result must not be lost. */
 export function publishReport(report: QueryReport, result: object, { options }: Runtime): void {
   reports.set(result, report);
-  const warn = (error: unknown): void => process.emitWarning(`lakeskip: onQuery failed: ${messageOf(error)}`);
-  try {
-    const returned: unknown = options.onQuery?.(report);
-    if (returned instanceof Promise) returned.catch(warn);
-  } catch (error) {
-    warn(error);
-  }
+  notify('onQuery', options.onQuery, report);
 }

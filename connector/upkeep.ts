@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { LakeskipError } from '../base/errors.ts';
 import type { Engine } from '../duckdb/engine.ts';
-import { causeOf } from '../duckdb/failures.ts';
 import type { Services } from '../indexes/build/job.ts';
+import { upkeepError } from '../indexes/each-source.ts';
 import { onSideEngine } from '../lake/side-engine.ts';
 import { findOutsideBrackets, isSymbol, tokenize } from '../sql/tokens.ts';
 import { type Runtime, servicesOn } from './runtime.ts';
@@ -17,13 +17,11 @@ export async function runUpkeep<T>(
   runtime: Runtime,
   work: (services: Services, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  if (typeof source !== 'string' || source.trim() === '' || source.includes('\0'))
-    throw new LakeskipError('bad-input', 'a source must be a glob, a folder or a reader call, with no NUL character');
-  const { engine: user, options, upkeep } = runtime;
+  const paths = pathsOfUpkeep(source, runtime);
+  const { engine: user, upkeep } = runtime;
   const closing = new AbortController();
   const signal = given ? AbortSignal.any([given, closing.signal]) : closing.signal;
   setMaxListeners(0, signal);
-  const paths = [...pathsIn(source), ...(options.indexDir === undefined ? [] : [options.indexDir])];
   const onEngine = async (engine: Engine): Promise<T> => {
     try {
       return await work(servicesFor(engine, runtime), signal);
@@ -39,11 +37,17 @@ export async function runUpkeep<T>(
     return await user.pool.during(() => onSideEngine(user, { paths, mayOutlive: true }, onEngine));
   } catch (cause) {
     signal.throwIfAborted();
-    if (cause instanceof LakeskipError) throw cause;
-    throw new LakeskipError('storage', `cannot work on ${source}: ${causeOf(cause)}`, { cause });
+    throw upkeepError(source, cause);
   } finally {
     upkeep.delete(closing);
   }
+}
+
+/** The globs and folders that upkeep of a source reads. Throws if the source is no text that could name a lake. */
+export function pathsOfUpkeep(source: string, { options }: Runtime): string[] {
+  if (typeof source !== 'string' || source.trim() === '' || source.includes('\0'))
+    throw new LakeskipError('bad-input', 'a source must be a glob, a folder or a reader call, with no NUL character');
+  return [...pathsIn(source), ...(options.indexDir === undefined ? [] : [options.indexDir])];
 }
 
 /** An engine on the user's own instance keeps the caches that statements use, so that they see its work at once. */

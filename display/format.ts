@@ -14,6 +14,13 @@ export function duration(ms: number): string {
   return ms >= 10 ? `${count(ms)} ms` : `${ms.toFixed(1)} ms`;
 }
 
+/** A long time, in the largest unit of which it has at least two. */
+export function age(ms: number): string {
+  const units = { day: 86_400_000, hour: 3_600_000, minute: 60_000 };
+  const [unit, unitMs] = Object.entries(units).find(([, length]) => ms >= 2 * length) ?? ['second', 1000];
+  return plural(Math.floor(Math.max(0, ms) / unitMs), unit);
+}
+
 export function size(bytes: number): string {
   const units = ['B', 'kB', 'MB', 'GB', 'TB', 'PB'];
   let scaled = bytes;

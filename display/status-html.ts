@@ -3,7 +3,7 @@ import type { ColumnStatus, IndexStatus } from '../indexes/status.ts';
 import { count, oneLine, printable, size } from './format.ts';
 import { fragment, key, stretch } from './frame.ts';
 import { html, type Markup } from './markup.ts';
-import { statusFacts } from './summary.ts';
+import { folderSummary, statusFacts } from './summary.ts';
 
 function freshness({ totalFiles, staleFiles }: IndexStatus): Markup {
   const indexed = totalFiles - staleFiles;
@@ -31,13 +31,18 @@ function choice({ column, kind, why }: Choice): Markup {
 }
 
 export function statusHtml(status: IndexStatus): string {
+  const each = status.sources?.map((source) => sourceHtml({ ...source, advice: [] }));
+  return fragment(each ? html`${each}${sourceHtml(folderSummary(status))}` : sourceHtml(status)).source;
+}
+
+function sourceHtml(status: IndexStatus): Markup {
   const facts = statusFacts(status).map(([name, value]) => html`<tr><th>${name}</th><td>${printable(value)}</td></tr>`);
-  return fragment(html`
+  return html`
     <p><code>${oneLine(status.source, 300)}</code></p>
     ${status.location !== undefined && freshness(status)}
     <table><tbody>${facts}</tbody></table>
     ${status.columns.length > 0 && columnTable(status.columns)}
     ${status.choices?.map(choice)}
     ${status.warnings.map((warning) => html`<p class="warning">${oneLine(warning, Infinity)}</p>`)}
-    ${status.advice.map((advice) => html`<p>Advice: <code>${printable(advice)}</code></p>`)}`).source;
+    ${status.advice.map((advice) => html`<p>Advice: <code>${printable(advice)}</code></p>`)}`;
 }

@@ -1,6 +1,6 @@
 import type { QueryReport, ScanReport, Timings } from '../base/report.ts';
 import type { IndexStatus } from '../indexes/status.ts';
-import { count, percent, plural, size } from './format.ts';
+import { age, count, percent, plural, size } from './format.ts';
 
 // The sentences that the text and HTML layouts share.
 
@@ -28,8 +28,14 @@ export function viewNotes(report: QueryReport): string[] {
   return (report.views ?? []).map(({ summary }) => summary);
 }
 
+/** What is left to say of a folder once its sources have been shown. */
+export function folderSummary(status: IndexStatus): IndexStatus {
+  const source = `${status.source}: ${plural(status.sources?.length ?? 0, 'source')} in all`;
+  return { ...status, source, columns: [], warnings: [] };
+}
+
 export function statusFacts(status: IndexStatus): [name: string, value: string][] {
-  const { location, materialized } = status;
+  const { location, materialized, lag } = status;
   const rows = status.rows > 0 ? `, ${plural(status.rows, 'row')}` : '';
   const facts: [string, string][] = [
     ['data', `${plural(status.totalFiles, 'file')}${rows}, ${size(status.dataBytes)}`],
@@ -41,6 +47,7 @@ export function statusFacts(status: IndexStatus): [name: string, value: string][
     ['location', location],
     ['stale', status.staleFiles === 0 ? 'none' : plural(status.staleFiles, 'file')],
   );
+  if (lag) facts.push(['lag', `${age(Date.now() - Date.parse(lag.since))}, ${size(lag.bytes)}`]);
   if (materialized) {
     const { values, rows, bytes } = materialized;
     facts.push(['materialized', `${plural(values, 'value')}, ${plural(rows, 'row')}, ${size(bytes)}`]);

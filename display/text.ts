@@ -2,7 +2,7 @@ import stringWidth from 'string-width';
 import type { ClauseReport, QueryReport, ScanReport } from '../base/report.ts';
 import type { IndexStatus } from '../indexes/status.ts';
 import { count, duration, oneLine, printable, reasonLine, size } from './format.ts';
-import { keptLine, PHASES, scanNotes, statusFacts, viewNotes } from './summary.ts';
+import { folderSummary, keptLine, PHASES, scanNotes, statusFacts, viewNotes } from './summary.ts';
 
 /** Aligns cells in columns; those from `firstNumeric` on are set to the right. */
 export function alignColumns(rows: readonly (readonly string[])[], firstNumeric = Infinity): string[] {
@@ -64,7 +64,14 @@ export function reportText(report: QueryReport): string {
   ].join('\n');
 }
 
+/** A folder's status is that of each source, and then the sums, with the commands that serve the whole folder. */
 export function statusText(status: IndexStatus): string {
+  if (!status.sources) return sourceText(status);
+  const each = status.sources.map((source) => sourceText({ ...source, advice: [] }));
+  return [...each, sourceText(folderSummary(status))].join('\n\n');
+}
+
+function sourceText(status: IndexStatus): string {
   const columns = status.columns.map(({ column, kind, bytes }) => [printable(column), kind, size(bytes)]);
   const notes = [
     ...status.warnings.map((warning) => `warning: ${oneLine(warning, Infinity)}`),

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { DuckDBConnection, type DuckDBInstance } from '@duckdb/node-api';
 
 /**
@@ -32,20 +33,29 @@ class Guard {
   }
 }
 
-const guardedInstances = new WeakSet<DuckDBInstance>();
+const guardedInstances = new WeakMap<DuckDBInstance, AbortSignal>();
 
 /**
  * Makes an instance safe to close while it connects. This changes the object itself, because the user may close the
- * instance that they gave to `wrap`, and cannot know when work in the background opens a connection.
+ * instance that they gave to `wrap`, and cannot know when work in the background opens a connection. It returns a
+ * signal that is aborted when the instance is closed.
  */
-export function guardInstance(instance: DuckDBInstance): void {
-  if (guardedInstances.has(instance)) return;
-  guardedInstances.add(instance);
+export function guardInstance(instance: DuckDBInstance): AbortSignal {
+  const known = guardedInstances.get(instance);
+  if (known) return known;
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  guardedInstances.set(instance, closing.signal);
   const guard = new Guard(instance.closeSync.bind(instance));
   const connect = instance.connect.bind(instance);
-  const methods = { connect: () => guard.use(connect), closeSync: () => guard.close() };
+  const closeSync = (): void => {
+    closing.abort();
+    guard.close();
+  };
+  const methods = { connect: () => guard.use(connect), closeSync };
   for (const [name, value] of Object.entries(methods))
     Reflect.defineProperty(instance, name, { value, writable: true, configurable: true });
+  return closing.signal;
 }
 
 /** The driver's other asynchronous methods all go through these. */

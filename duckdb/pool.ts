@@ -12,6 +12,8 @@ const MAX_IDLE = 8;
 export class Pool {
   /** False once the instance is known to have no database file, which makes a late release harmless. */
   mayHoldFiles = true;
+  /** Aborted when the instance is closed, through whichever handle. */
+  readonly closed: AbortSignal;
   readonly #instance: DuckDBInstance;
   readonly #idle: { connection: DuckDBConnection; key: string }[] = [];
   readonly #busy = new Set<Promise<unknown>>();
@@ -21,7 +23,7 @@ export class Pool {
   #isClosed = false;
 
   constructor(instance: DuckDBInstance) {
-    guardInstance(instance);
+    this.closed = guardInstance(instance);
     this.#instance = instance;
   }
 

@@ -1,4 +1,4 @@
-import { LakeskipError } from '../base/errors.ts';
+import { at, LakeskipError } from '../base/errors.ts';
 import { quoteText } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import type { Settings } from '../duckdb/engine.ts';
@@ -52,50 +52,69 @@ function currentDefinition(catalog: IndexCatalog, isOwn: (definition: Definition
   return { ...newest, id: uniqueName(newest.id), columns: [...unseen.columns, ...added], materialize };
 }
 
+/** The sources that have an index in a catalog. */
+export function storedSources(catalog: IndexCatalog): Definition['source'][] {
+  const byCall = new Map(definitionsIn(catalog).map(({ source }) => [readerCall(source, catalog.home), source]));
+  return [...byCall].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, source]) => source);
+}
+
+function recordOf(source: Source, catalog: IndexCatalog, identity: Definition['source']): SourceRecord {
+  const isOwn = (definition: Definition): boolean => sameSource(definition, { source: identity });
+  return {
+    source,
+    home: catalog.home,
+    catalog,
+    identity,
+    definition: currentDefinition(catalog, isOwn),
+    segments: catalog.segments.filter(({ definition }) => isOwn(definition)),
+  };
+}
+
 /** A folder, or a glob without its reader's options, also stands for the one indexed source that fits it. */
 export async function locate(text: string, services: Services, exactly = false): Promise<SourceRecord> {
   const { engine, parser, catalogs, indexDir } = services;
-  const at = async (source: Source): Promise<SourceRecord> => {
-    const home = homeFor(source.patterns, indexDir);
-    const catalog = await catalogs.read(home, true);
-    const { format, decoding, layout } = source.reader;
-    const patterns = source.patterns.map(
-      ({ folder, rest }) => relativeTo(home.base, joinPath(folder, rest.join('/'))) ?? '',
-    );
-    const identity = { format, patterns, options: optionsSql({ ...decoding, ...layout }) };
-    const isOwn = (definition: Definition): boolean => sameSource(definition, { source: identity });
-    return {
-      source,
-      home,
-      catalog,
-      identity,
-      definition: currentDefinition(catalog, isOwn),
-      segments: catalog.segments.filter(({ definition }) => isOwn(definition)),
-    };
-  };
   const theOnly = async (
     catalog: IndexCatalog,
     fits: (source: Definition['source']) => boolean,
   ): Promise<SourceRecord | undefined> => {
-    const calls = new Set(
-      definitionsIn(catalog)
-        .filter(({ source }) => fits(source))
-        .map(({ source }) => readerCall(source, catalog.home)),
-    );
-    const [call, other] = calls;
-    return call && !other ? at({ ...(await parseSource(call, engine, parser)), text }) : undefined;
+    const [stored, other] = storedSources(catalog).filter(fits);
+    if (!stored || other) return undefined;
+    const source = await parseSource(readerCall(stored, catalog.home), engine, parser);
+    return recordOf({ ...source, text }, catalog, stored);
   };
 
   const folder = typeof text === 'string' && text !== '' ? folderOf(text) : undefined;
   const known =
     folder === undefined ? undefined : await theOnly(await catalogs.read(homeAt(folder, indexDir), true), () => true);
   if (known) return known;
-  const located = await at(await parseSource(text, engine, parser));
-  if (located.definition || exactly || located.identity.options !== '') return located;
-  return (
-    (await theOnly(located.catalog, ({ patterns }) => String(patterns) === String(located.identity.patterns))) ??
-    located
+
+  const source = await parseSource(text, engine, parser);
+  const home = homeFor(source.patterns, indexDir);
+  const { format, decoding, layout } = source.reader;
+  const patterns = source.patterns.map(
+    ({ folder, rest }) => relativeTo(home.base, joinPath(folder, rest.join('/'))) ?? '',
   );
+  const identity = { format, patterns, options: optionsSql({ ...decoding, ...layout }) };
+  const located = recordOf(source, await catalogs.read(home, true), identity);
+  if (located.definition) return located;
+  const spelled = await spelledAs(source, services);
+  if (spelled || exactly || identity.options !== '') return spelled ?? located;
+  return (await theOnly(located.catalog, (stored) => String(stored.patterns) === String(patterns))) ?? located;
+}
+
+/**
+ * The stored source that `readerCall` spells as this very text. Parsing the text does not always lead back to it: a
+ * wildcard in a folder's name has been escaped, a folder may have become a link, and another version of DuckDB may
+ * print an option differently.
+ */
+async function spelledAs(source: Source, { catalogs }: Services): Promise<SourceRecord | undefined> {
+  if (!/^read_\w+\(\['/.test(source.text)) return undefined;
+  const written = at(source.patterns, 0).text.replace(/\[([[*?])\]/g, '$1');
+  for (const catalog of await catalogs.find([{ folder: written.slice(0, written.lastIndexOf('/')) }], true)) {
+    const stored = storedSources(catalog).find((candidate) => readerCall(candidate, catalog.home) === source.text);
+    if (stored) return recordOf(source, catalog, stored);
+  }
+  return undefined;
 }
 
 /** Like `locate`, but a source without an index is an error. */
@@ -118,12 +137,12 @@ export async function locateIndexed(
 
 /** For a source without an index, a hint at the other sources in its folder that have one. */
 export function otherSources({ catalog, definition }: SourceRecord): string[] {
-  const calls = definition ? [] : definitionsIn(catalog).map(({ source }) => readerCall(source, catalog.home));
-  return [...new Set(calls)].map((call) => `${call} has an index, which serves any query on its files`);
+  const calls = definition ? [] : storedSources(catalog).map((source) => readerCall(source, catalog.home));
+  return calls.map((call) => `${call} has an index, which serves any query on its files`);
 }
 
 /** Stored text is parsed again like any source that a user types, and is never run. */
-function readerCall({ format, patterns, options }: Definition['source'], { base }: Home): string {
+export function readerCall({ format, patterns, options }: Definition['source'], { base }: Home): string {
   return `read_${format}([${patterns.map((pattern) => quoteText(joinPath(base.replace(/[[*?]/g, '[$&]'), pattern))).join(', ')}]${options})`;
 }
 

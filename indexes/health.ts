@@ -1,12 +1,14 @@
 import { sum } from '../base/collections.ts';
-import { LakeskipError } from '../base/errors.ts';
+import { at, LakeskipError } from '../base/errors.ts';
 import { Refusal } from '../base/reasons.ts';
 import { giveWay } from '../base/turns.ts';
 import type { FileEntry } from '../lake/paths/identity.ts';
 import { createdAt } from '../lake/stores/sealed.ts';
+import { commandOn } from './advice.ts';
 import type { Services } from './build/job.ts';
 import { isComplete, lakeOf } from './build/update.ts';
 import { locate, openSource, otherSources, resolveColumns, type SourceData, type SourceRecord } from './definitions.ts';
+import type { Assignment } from './lookup/assignment.ts';
 import { requireSoundFences } from './lookup/old-fences.ts';
 import type { IndexStatus } from './status.ts';
 import { type IndexCatalog, isUnderstood } from './storage/catalog.ts';
@@ -106,6 +108,13 @@ export async function indexStatus(text: string, services: Services): Promise<Ind
   return statusOf(located, opened, services);
 }
 
+/** A file that is moved into a lake keeps its modification time, so its change time says better when it arrived. */
+function lagOf({ stale, listing }: Assignment): NonNullable<IndexStatus['lag']> {
+  const files = stale.map((position) => at(listing.files, position));
+  const oldest = files.reduce((time, { changed, modified }) => Math.min(time, changed || modified || time), Date.now());
+  return { since: new Date(oldest).toISOString(), bytes: sum(files, ({ size }) => Math.max(0, size)) };
+}
+
 export async function statusOf(
   located: SourceRecord,
   opened: SourceData | undefined,
@@ -146,7 +155,6 @@ export async function statusOf(
       'files that DuckDB has cached are not indexed; reset validate_external_file_cache, or use another instance',
     );
 
-  const quoted = `'${source.text.replaceAll("'", String.raw`'\''`)}'`;
   const isDamaged = damage.size > 0 || catalog.problems.some(({ reason }) => reason.code === 'damaged-index');
   const commands = [
     !definition && 'index',
@@ -159,6 +167,7 @@ export async function statusOf(
     ...(definition ? { location: home.folder } : {}),
     totalFiles: lake?.listing.files.length ?? 0,
     staleFiles,
+    ...(definition && lake && staleFiles > 0 ? { lag: lagOf(lake) } : {}),
     dataBytes: sum(lake?.listing.files ?? [], ({ size }) => size),
     indexBytes: sum(segments, (segment) => segment.entry.size + sum(blobsOf(segment), ({ size }) => size)),
     garbageBytes,
@@ -178,6 +187,6 @@ export async function statusOf(
         }
       : {}),
     warnings: [...new Set(warnings)],
-    advice: commands.filter(Boolean).map((command) => `lakeskip ${command} ${quoted}`),
+    advice: commands.flatMap((command) => (command ? commandOn(command, source.text) : [])),
   };
 }

@@ -8,14 +8,15 @@ import type { SourceRecord } from './definitions.ts';
 /** Descriptors go first, oldest first, so that an interruption leaves none that names a missing file. */
 export async function removeFiles(
   entries: readonly FileEntry[],
-  { home }: SourceRecord,
-  { stores, catalogs }: Services,
+  { home }: Pick<SourceRecord, 'home'>,
+  { stores, catalogs, blobs }: Services,
 ): Promise<Removed> {
   const store = stores.of(home.folder);
   const isEmptied = ({ size }: FileEntry): boolean => store.remote && size === 0;
   const paths = entries.filter((entry) => !isEmptied(entry)).map(({ path }) => path);
   if (paths.length > 0) {
     await store.remove(paths.sort(), home.folder);
+    blobs.forget(paths);
     await catalogs.read(home, true);
   }
   // What a run without the right to delete has emptied is gone already, and is not emptied or counted again.

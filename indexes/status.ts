@@ -8,6 +8,13 @@ export interface IndexStatus {
   readonly location?: string;
   readonly totalFiles: number;
   readonly staleFiles: number;
+  /** How far the index is behind the lake. Absent if no file is stale, or if there is no index. */
+  readonly lag?: {
+    /** When the oldest stale file arrived or last changed, in ISO 8601. */
+    readonly since: string;
+    /** The size of the stale files, which every query reads. */
+    readonly bytes: number;
+  };
   readonly dataBytes: number;
   readonly indexBytes: number;
   /** Superseded or abandoned files, which `vacuum` removes. */
@@ -23,6 +30,8 @@ export interface IndexStatus {
   readonly advice: readonly string[];
   /** What `create` chose and why, when it was given no columns. */
   readonly choices?: readonly Choice[];
+  /** For a folder with several indexes, or with some below it, the status of each. The other fields are then their sums. */
+  readonly sources?: readonly IndexStatus[];
 }
 
 export interface ColumnStatus {

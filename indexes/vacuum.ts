@@ -8,19 +8,23 @@ import type { IndexCatalog } from './storage/catalog.ts';
 import { blobsOf } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 
-/** A reader that loses a superseded file plans again with the new segments, so only abandoned files need a wait. */
 export async function vacuumIndexes(text: string, graceMs: number, services: Services): Promise<Removed> {
-  const located = await locate(text, services);
+  return vacuumCatalog((await locate(text, services)).catalog, graceMs, services);
+}
+
+/** A reader that loses a superseded file plans again with the new segments, so only abandoned files need a wait. */
+export function vacuumCatalog(catalog: IndexCatalog, graceMs: number, services: Services): Promise<Removed> {
+  const { home } = catalog;
   const choose = ({ superseded, abandoned }: Garbage): FileEntry[] => [
     ...superseded,
-    ...quietFor(abandoned, located.home.folder, graceMs),
+    ...quietFor(abandoned, home.folder, graceMs),
   ];
-  return removeGarbage(located, choose, services);
+  return removeGarbage({ home, catalog }, choose, services);
 }
 
 /** Removes the part of a catalog's garbage that `choose` gives. */
 export async function removeGarbage(
-  located: SourceRecord,
+  located: Pick<SourceRecord, 'home' | 'catalog'>,
   choose: (garbage: Garbage) => FileEntry[],
   services: Services,
 ): Promise<Removed> {

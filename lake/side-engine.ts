@@ -140,15 +140,18 @@ export interface SideWork {
   readonly mayOutlive: boolean;
 }
 
+/** Runs work on the engine that `openSideEngine` gives. */
+export async function onSideEngine<T>(user: Engine, side: SideWork, work: (engine: Engine) => Promise<T>): Promise<T> {
+  const { engine, close } = await openSideEngine(user, side);
+  return engine.pool === user.pool ? work(engine) : engine.pool.during(() => work(engine)).finally(close);
+}
+
 /**
- * Runs work whose results are stored, on an engine that reads files as they are now and not from DuckDB's cache. If the
- * work may outlive the user's database, the engine does not keep that open either, wherever this can be arranged.
+ * An engine for work whose results are stored. It reads files as they are now, and not from DuckDB's cache. If the work
+ * may outlive the user's database, the engine does not keep that open either, wherever this can be arranged. Otherwise
+ * it shares the user's pool, and closing it does nothing.
  */
-export async function onSideEngine<T>(
-  user: Engine,
-  { paths, mayOutlive }: SideWork,
-  work: (engine: Engine) => Promise<T>,
-): Promise<T> {
+export async function openSideEngine(user: Engine, { paths, mayOutlive }: SideWork): Promise<Detached> {
   const settings = await allSettings(user);
   await user.sandbox.check();
   const isCached = settings.get('cache_local_files') === 'true' && !paths.every(isRemote);
@@ -160,11 +163,11 @@ export async function onSideEngine<T>(
           .then(openDetached)
           .catch(() => undefined)
       : undefined;
-  if (detached) return detached.engine.pool.during(() => work(detached.engine)).finally(detached.close);
+  if (detached) return detached;
 
   if (isCached) throw outdatedCache('cache_local_files');
   const overrides = Object.entries(FRESH_READS).filter(([name, value]) => (settings.get(name) ?? value) !== value);
-  if (overrides.length === 0) return work(user);
+  if (overrides.length === 0) return { engine: user, close: () => undefined };
   const cached = trustsCachedObjects(settings)
     ? await user.rows('SELECT DISTINCT path FROM duckdb_external_file_cache()')
     : [];
@@ -172,7 +175,7 @@ export async function onSideEngine<T>(
   await engine.rows('SELECT 1').catch((cause: unknown) => {
     throw outdatedCache(overrides.map(([name]) => name).join(' and '), cause);
   });
-  return work(engine);
+  return { engine, close: () => undefined };
 }
 
 /** For work that cannot leave out the files that DuckDB may serve from its cache. */

@@ -125,6 +125,11 @@ export class Blobs {
     return path;
   }
 
+  /** To be told of files that were removed, so that a long-lived writer does not fill the budget with their records. */
+  forget(paths: readonly string[]): void {
+    for (const path of paths) this.#verified.delete(path);
+  }
+
   needsFetch(home: Home, blob: Blob): boolean {
     return isRemote(home.folder) && !this.#fetched.has(blobPath(home, blob.name));
   }

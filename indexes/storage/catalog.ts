@@ -72,7 +72,7 @@ export class Catalogs {
   }
 
   /** The catalogs that may cover these patterns' files. Of remote ones, only the nearest for each pattern. */
-  async find(patterns: readonly Pattern[], afresh = false): Promise<IndexCatalog[]> {
+  async find(patterns: readonly Pick<Pattern, 'folder'>[], afresh = false): Promise<IndexCatalog[]> {
     const found: IndexCatalog[] = [];
     const bases = basesOf(patterns);
     for (const base of bases) {

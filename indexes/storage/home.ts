@@ -28,7 +28,7 @@ export function blobPath({ folder }: Home, name: string): string {
 }
 
 /** The folders whose homes may hold an index for these patterns, nearest first. */
-export function basesOf(patterns: readonly Pattern[]): string[] {
+export function basesOf(patterns: readonly Pick<Pattern, 'folder'>[]): string[] {
   return [...new Set([...new Set(patterns.map(({ folder }) => folder))].flatMap(ancestors))];
 }
 

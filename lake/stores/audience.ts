@@ -48,8 +48,9 @@ export function audienceOf(paths: Iterable<string>, destination: string): Audien
   for (const path of paths) {
     if (audience === 'owner' || isRemote(path)) return 'owner';
     try {
-      const real = fs.lstatSync(path).isSymbolicLink() ? fs.realpathSync.native(path) : path;
-      audience = narrowest(audience, grantedTo(fs.statSync(real), READ));
+      const own = fs.lstatSync(path);
+      const real = own.isSymbolicLink() ? fs.realpathSync.native(path) : path;
+      audience = narrowest(audience, grantedTo(own.isSymbolicLink() ? fs.statSync(real) : own, READ));
       // A link's own folder guards its name, and its target's folder guards its bytes.
       for (const folder of [dirname(path), dirname(real)]) {
         if (!seen.has(folder)) audience = narrowest(audience, whoReaches(folder, shared));

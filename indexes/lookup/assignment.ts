@@ -1,4 +1,3 @@
-import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import { giveWay } from '../../base/turns.ts';
@@ -6,15 +5,18 @@ import type { Settings } from '../../duckdb/engine.ts';
 import { fileCost } from '../../estimators/cost.ts';
 import type { Lake } from '../../lake/lake.ts';
 import type { LakeFile, Listing } from '../../lake/listing/listing.ts';
-import { type Identity, isRemote, sameIdentity } from '../../lake/paths/identity.ts';
+import { isRemote } from '../../lake/paths/identity.ts';
 import { joinPath } from '../../lake/paths/pattern.ts';
 import type { Group } from '../../planner/plan.ts';
 import type { Column, DataType } from '../../sql/ast.ts';
 import { areCompatible } from '../../sql/predicate.ts';
 import type { Format } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
-import type { FileTable, StoredIndex } from '../storage/format.ts';
+import type { StoredIndex } from '../storage/format.ts';
 import { isIndexCurrent } from '../storage/validity.ts';
+import { NOWHERE, type Placement, placeFiles } from './placement.ts';
+
+export { identityOf } from './placement.ts';
 
 /** A segment's files as a listing has them now, or the files that no segment covers. */
 export interface FileGroup extends Group {
@@ -34,17 +36,7 @@ export interface Assignment {
   readonly stale: readonly number[];
 }
 
-const NOWHERE: readonly number[] = [];
 const positionsByKey = new WeakMap<Listing, Map<string, number[]>>();
-
-export function identityOf(files: FileTable, file: number): Identity {
-  return {
-    size: at(files.size, file),
-    modified: at(files.modified, file),
-    changed: at(files.changed, file),
-    inode: at(files.inode, file),
-  };
-}
 
 /** The positions at which a listing has a segment's file, changed or not. */
 export function positionsOf(listing: Listing, segment: Segment, file: number): readonly number[] {
@@ -60,15 +52,6 @@ export function positionsOf(listing: Listing, segment: Segment, file: number): r
   return positions.get(joinPath(segment.home.base, at(segment.files.path, file))) ?? NOWHERE;
 }
 
-/**
- * An object that was known by a HEAD has a time in whole seconds, where a listing may give milliseconds. Its build
- * waited for that second to end, so any time within the second is that of the same object.
- */
-function isAsIndexed(file: LakeFile, indexed: Identity): boolean {
-  if (sameIdentity(file, indexed)) return true;
-  return isRemote(file.path) && sameIdentity({ ...file, modified: Math.floor(file.modified / 1000) * 1000 }, indexed);
-}
-
 function copyCostOf({ copies, home }: Segment): number | undefined {
   if (!copies?.blobs) return undefined;
   const { open, read } = fileCost({ format: 'parquet', remote: isRemote(home.folder) }, copies.blobs.rows.size);
@@ -80,33 +63,33 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
   const groupOf = new Int32Array(listing.files.length).fill(-1);
   const fileOf = new Int32Array(listing.files.length);
   const groups: FileGroup[] = [];
-  const addGroup = (segment: Segment | undefined, positions: (readonly number[])[]): void => {
-    const listed: LakeFile[] = [];
+  const addGroup = (segment: Segment | undefined, positions: Placement): void => {
     const rowStarts = new Uint32Array(positions.length + 1);
-    let [rows, rowGroups] = [0, 0];
+    let [files, bytes, rows, rowGroups] = [0, 0, 0, 0];
+    let first: LakeFile | undefined;
     for (let file = 0; file < positions.length; file++) {
       const found = positions[file] as readonly number[];
       const own = segment?.files.rows[file] ?? 0;
       rowStarts[file + 1] = (rowStarts[file] as number) + own;
-      for (const position of found) {
+      for (let time = 0; time < found.length; time++) {
+        const position = found[time] as number;
         groupOf[position] = groups.length;
         fileOf[position] = file;
-        listed.push(at(listing.files, position));
+        first ??= listing.files[position];
+        files++;
+        bytes += segment?.files.size[file] ?? at(listing.files, position).size;
         rows += own;
         rowGroups += (segment?.physicalRows && segment.files.rowGroups[file]) || 1;
       }
     }
-    if (segment && listed.length === 0) return;
-    const cost = fileCost(
-      { format, remote: isRemote(listed[0]?.path ?? '') },
-      sum(listed, ({ size }) => size) / Math.max(1, listed.length),
-    );
+    if (segment && files === 0) return;
+    const cost = fileCost({ format, remote: isRemote(first?.path ?? '') }, bytes / Math.max(1, files));
     const timesListed = (file: number): number => positions[file]?.length ?? 0;
     groups.push({
       segment,
       positions,
       rowStarts,
-      files: listed.length,
+      files,
       rows,
       rowGroups,
       openCost: cost.open,
@@ -115,19 +98,11 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
       timesListed,
     });
   };
-  for (const segment of segments) {
+  const isTaken = (found: readonly number[]): boolean => found.length > 0 && groupOf[found[0] as number] !== -1;
+  for (const [number, placement] of placeFiles(listing, segments).entries()) {
     await giveWay();
-    const covers = (file: number, position: number | undefined): boolean =>
-      position !== undefined &&
-      groupOf[position] === -1 &&
-      isAsIndexed(at(listing.files, position), identityOf(segment.files, file));
-    addGroup(
-      segment,
-      segment.files.path.map((_, file) => {
-        const positions = positionsOf(listing, segment, file);
-        return covers(file, positions[0]) ? positions : NOWHERE;
-      }),
-    );
+    const overlaps = groups.length > 0 && placement.some(isTaken);
+    addGroup(at(segments, number), overlaps ? placement.map((found) => (isTaken(found) ? NOWHERE : found)) : placement);
   }
   const stale: number[] = [];
   for (let position = groupOf.indexOf(-1); position >= 0; position = groupOf.indexOf(-1, position + 1))

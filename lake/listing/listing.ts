@@ -1,12 +1,8 @@
-import type { Stats } from 'node:fs';
 import { posix } from 'node:path';
-import { Readable } from 'node:stream';
 import { at } from '../../base/errors.ts';
 import { quoteText } from '../../base/quote.ts';
-import { Refusal } from '../../base/reasons.ts';
-import { giveWay, isTurnOver } from '../../base/turns.ts';
 import type { Engine } from '../../duckdb/engine.ts';
-import { type FileEntry, isRemote, sameIdentity } from '../paths/identity.ts';
+import { type FileEntry, isRemote } from '../paths/identity.ts';
 import { Mounts } from '../paths/mounts.ts';
 import {
   absolutePath,
@@ -18,16 +14,15 @@ import {
   WILDCARD,
 } from '../paths/pattern.ts';
 import { requireFiles, requireReach } from '../paths/reach.ts';
-import { openedStats, statsOf } from '../paths/stat.ts';
 import { withSlashes } from '../paths/system-paths.ts';
 import { listRemote } from '../stores/remote-store.ts';
-import { areUnchanged, isUnchanged, OPEN_AT_ONCE } from './recheck.ts';
-import { isPlainPattern, sortByBytes, type Walk, walkPattern } from './walk.ts';
+import { divideByFolder, type FilesByFolder, listByFolder } from './by-folder.ts';
+import { identify, type LakeFile, type Named, sameFile } from './identify.ts';
+import { joined } from './names.ts';
+import { areUnchanged, isUnchanged } from './recheck.ts';
+import { sameNames, type Trust, type Walk, walkPattern } from './walk.ts';
 
-export interface LakeFile extends FileEntry {
-  /** The very file that DuckDB opens, under one spelling: absolute, with links in the glob's prefix resolved. */
-  readonly key: string;
-}
+export type { LakeFile };
 
 /** The files that some globs match, in DuckDB's order and spelling, duplicates included. */
 export interface Listing {
@@ -51,6 +46,8 @@ export interface Survey {
 interface Match {
   readonly walk?: Walk;
   readonly files: readonly LakeFile[];
+  /** Present if the next walk can stand in for DuckDB's glob even if it finds other names. */
+  readonly byFolder?: FilesByFolder | undefined;
   /** Whether a file can come, go or be replaced with no change to a folder's times: behind a link, or on a mount. */
   readonly hidesChanges?: boolean;
 }
@@ -105,21 +102,23 @@ export async function surveyFiles(
   const mounts = new Mounts();
   // Only a file that is looked at anew is placed on its mount, so nothing is reused while one may be opaque.
   const reusable = previous?.opaquePath === undefined;
+  const trust: Trust = {
+    wasSettled: (folder) => previous !== undefined && wasSettled(folder, previous),
+    isSettled: (folder) => unsettledFor(folder, startedAt) === 0,
+  };
   const matches: Match[] = [];
   for (const [index, pattern] of patterns.entries()) {
     const before = previous?.matches[index];
-    const settled =
-      trustFolders && previous ? before?.walk?.folders.filter((folder) => wasSettled(folder, previous)) : undefined;
     const match = isRemote(pattern.text)
       ? await matchRemote(engine, pattern)
-      : await matchLocal(engine, pattern, mounts, reusable ? before : undefined, settled);
+      : await matchLocal(engine, pattern, mounts, reusable ? before : undefined, trustFolders ? trust : undefined);
     matches.push(before && sameFiles(before.files, match.files) ? { ...match, files: before.files } : match);
   }
   const survey = { startedAt, finishedAt: Date.now(), opaquePath: mounts.opaquePath, matches };
   if (previous && matches.every(({ files }, index) => files === previous.matches[index]?.files)) {
     return { ...survey, listing: previous.listing };
   }
-  const files = matches.length === 1 ? at(matches, 0).files : matches.flatMap((match) => match.files);
+  const files = joined(matches.map((match) => match.files));
   const complete = matches.every((match) => match.files.length > 0);
   const paths = Object.freeze(files.map(({ path }) => path));
   await requireFiles(paths, engine.sandbox);
@@ -130,120 +129,65 @@ function sameFiles(a: readonly LakeFile[], b: readonly LakeFile[]): boolean {
   return a === b || (a.length === b.length && a.every((file, index) => sameFile(file, at(b, index))));
 }
 
-function sameFile(a: LakeFile, b: LakeFile): boolean {
-  return a.path === b.path && a.key === b.key && a.statIsCached === b.statIsCached && sameIdentity(a, b);
-}
-
 async function matchRemote(engine: Engine, { text }: Pattern): Promise<Match> {
   return { files: (await listRemote(engine, text)).map((entry) => ({ ...entry, key: entry.path })) };
 }
 
-/** `settled` are the folders of the walk before whose files may be taken on trust, if the folder is unchanged. */
 async function matchLocal(
   engine: Engine,
   pattern: Pattern,
   mounts: Mounts,
   before: Match | undefined,
-  settled: readonly FileEntry[] | undefined,
+  trust: Trust | undefined,
 ): Promise<Match> {
   // Folders are read on the thread pool while this thread checks the known files.
-  const [walk, intact] = await Promise.all([
-    walkPattern(pattern, mounts),
-    before?.walk && !settled && areUnchanged(before.files),
+  const [walk, areIntact] = await Promise.all([
+    walkPattern(pattern, mounts, before?.walk, trust),
+    before?.walk !== undefined && !trust && areUnchanged(before.files),
   ]);
-  const names = before?.walk?.names;
-  const sameNames =
-    walk.isWhole && names?.length === walk.names.length && names.every((name, index) => name === walk.names[index]);
-  if (before && sameNames && intact) return walked(walk, before.files);
+  const hasSameNames = before?.walk !== undefined && sameNames(before.walk, walk);
+  if (hasSameNames && areIntact) return walked(walk, before.files, before.byFolder);
 
-  const named = before && sameNames ? before.files : await pathsOf(engine, pattern, walk);
-  const files = await identify(named, mounts, trustedFiles(pattern, walk, before, settled));
-  return sameNames || accountsFor(walk, pattern, files) ? walked(walk, files) : { files };
+  const byFolder = await listByFolder(pattern, walk, mounts, before?.byFolder, areIntact);
+  if (byFolder) {
+    const files = joined([...byFolder.values()].map((folder) => folder.files));
+    return walk.isWhole && isWalkedFolder(pattern) ? walked(walk, files, byFolder) : { files };
+  }
+  const named = hasSameNames ? before.files : await glob(engine, pattern);
+  const files = await identify(named, mounts, trustedFiles(pattern, walk, before));
+  if (!hasSameNames && !accountsFor(walk, pattern, files)) return { files };
+  return walked(walk, files, divideByFolder(files, pattern, walk));
 }
 
-function walked(walk: Walk, files: readonly LakeFile[]): Match {
-  const hidesChanges = walk.crossesMount || walk.links.size > 0 || files.some(({ statIsCached }) => statIsCached);
-  return { walk, files, hidesChanges };
+function walked(walk: Walk, files: readonly LakeFile[], byFolder: FilesByFolder | undefined): Match {
+  const mayHoldMounts = !byFolder || [...byFolder.values()].some(({ hasDoubtful }) => hasDoubtful);
+  const hidesChanges = walk.hidesChanges || (mayHoldMounts && files.some(({ statIsCached }) => statIsCached));
+  return { walk, files, byFolder, hidesChanges };
+}
+
+/** Whether DuckDB looks in the folder that a walk does. A link may have moved since the pattern was parsed. */
+function isWalkedFolder({ text, prefix, folder }: Pattern): boolean {
+  return !WILDCARD.test(text) || globbedFolder(prefix) === folder;
 }
 
 /** Whether the walk saw what the glob did, so that a later walk can stand in for the glob. */
 function accountsFor(walk: Walk, pattern: Pattern, files: readonly LakeFile[]): boolean {
-  if (!walk.isWhole) return false;
-  if (WILDCARD.test(pattern.text) && globbedFolder(pattern.prefix) !== pattern.folder) return false;
-  if (isPlainPattern(pattern)) return true;
-  const seen = new Set(walk.names.map((name) => joinPath(pattern.folder, name)));
+  if (!walk.isWhole || !isWalkedFolder(pattern)) return false;
+  const seen = new Set<string>();
+  for (const { below, names } of walk.visits.values())
+    for (const name of names) seen.add(joinPath(pattern.folder, below + name));
   return files.every(({ key }) => seen.has(key)) && walk.folders.every(isUnchanged);
 }
 
-/** By key, the files that nothing can have been renamed over, since their own folder is as it was. */
-function trustedFiles(
-  { folder }: Pattern,
-  walk: Walk,
-  before: Match | undefined,
-  settled: readonly FileEntry[] | undefined,
-): Map<string, LakeFile> {
-  if (!before || !settled) return new Map();
-  const then = new Map(settled.map((entry) => [entry.path, entry]));
-  const unchanged = walk.folders.filter((now) => {
-    const entry = then.get(now.path);
-    return entry !== undefined && sameIdentity(entry, now);
-  });
-  const prefixes = new Set(unchanged.map(({ path }) => joinPath(path, '')));
-  const links = new Set([...walk.links].map((name) => joinPath(folder, name)));
-  const isTrusted = ({ key, statIsCached }: LakeFile): boolean =>
-    !statIsCached && !links.has(key) && prefixes.has(key.slice(0, key.lastIndexOf('/') + 1));
-  return new Map(before.files.filter(isTrusted).map((file) => [file.key, file]));
+/** The files that nothing can have been renamed over, since their own folder is as it was. */
+function trustedFiles({ folder }: Pattern, { visits }: Walk, before: Match | undefined): LakeFile[] {
+  const unchanged = [...visits.values()].filter(({ names, edits }) => names.length > 0 && edits?.length === 0);
+  const prefixes = new Set(unchanged.map(({ below }) => joinPath(folder, below)));
+  if (!before || prefixes.size === 0) return [];
+  return before.files.filter(({ key }) => prefixes.has(key.slice(0, key.lastIndexOf('/') + 1)));
 }
 
-type Named = Pick<LakeFile, 'path' | 'key'>;
-
-async function identify(
-  named: readonly Named[],
-  mounts: Mounts,
-  trusted: ReadonlyMap<string, LakeFile>,
-): Promise<LakeFile[]> {
-  const files: LakeFile[] = [];
-  const onMounts: number[] = [];
-  for (const name of named) {
-    if (isTurnOver()) await giveWay();
-    const known = trusted.get(name.key);
-    if (known?.path === name.path) {
-      files.push(known);
-      continue;
-    }
-    const stats = statsOf(name.path);
-    const kind = stats ? mounts.kindOf(name.path, stats) : 'local';
-    if (kind === 'revalidating') onMounts.push(files.length);
-    files.push(lakeFile(name, stats));
-  }
-  if (onMounts.length === 0) return files;
-  const reopen = async (position: number): Promise<void> => {
-    const file = at(files, position);
-    files[position] = { ...lakeFile(file, await openedStats(file.path)), statIsCached: true };
-  };
-  await Readable.from(onMounts).forEach(reopen, { concurrency: OPEN_AT_ONCE });
-  return files;
-}
-
-function lakeFile({ path, key }: Named, stats: Stats | undefined): LakeFile {
-  // `FROM glob('lake/*/data')` gives folders too. Only a regular file has an identity, and can be read twice.
-  if (stats && !stats.isFile()) throw new Refusal('unsupported-source', `${path} is not a regular file`);
-  if (stats) return { path, key, size: stats.size, modified: stats.mtimeMs, changed: stats.ctimeMs, inode: stats.ino };
-  // No list in SQL can name a file whose name is not UTF-8.
-  if (path.includes('\ufffd')) throw new Refusal('unsupported-source', `the name of ${path} is not UTF-8`);
-  // Any other name that does not stat is kept under an identity that matches none: DuckDB decides what becomes of it.
-  return { path, key, size: -1, modified: 0, changed: 0, inode: 0 };
-}
-
-async function pathsOf(engine: Engine, pattern: Pattern, walk: Walk): Promise<Named[]> {
-  const { text, prefix, folder, rest } = pattern;
-  if (isPlainPattern(pattern)) {
-    const real = joinPath(folder, '');
-    return sortByBytes(walk.names).map((name) => {
-      const path = prefix + name;
-      return { path, key: prefix === real ? path : real + name };
-    });
-  }
+async function glob(engine: Engine, { text, prefix, folder, rest }: Pattern): Promise<Named[]> {
   const written = absolutePath(prefix);
   return (await engine.rows(`SELECT file FROM glob(${quoteText(text)})`)).map(([file]) => {
     const path = String(file);

@@ -1,12 +1,18 @@
-import fs from 'node:fs';
 import { giveWay, isTurnOver } from '../../base/turns.ts';
-import type { FileEntry } from '../paths/identity.ts';
+import { type FileEntry, sameIdentity } from '../paths/identity.ts';
 import type { Mounts } from '../paths/mounts.ts';
-import { joinPath, type Pattern, segmentMatcher, WILDCARD } from '../paths/pattern.ts';
-import { entryOf, statsOf, unlessUnreachable } from '../paths/stat.ts';
+import { joinPath, type Pattern, WILDCARD } from '../paths/pattern.ts';
+import { entryOf, statsOf } from '../paths/stat.ts';
 import { isWindows, type PathRules, SYSTEM_RULES } from '../paths/system-paths.ts';
+import { type Bookmark, changesIn } from './journal.ts';
+import { applyEdits, type Edit, editsOf, sortByBytes } from './names.ts';
+import { isUnchanged } from './recheck.ts';
+import { type Child, childAt, type Finds, Step } from './step.ts';
 
 export const INDEX_FOLDER = '_lakeskip';
+
+/** From this many files on, looking at each of a folder's takes longer than a lookup, so its changes are followed. */
+const LARGE_FOLDER = 2_000;
 
 /**
  * The folders in which a new file could match a pattern, and the names in them that might. While two walks find the
@@ -15,137 +21,150 @@ export const INDEX_FOLDER = '_lakeskip';
 export interface Walk {
   /** Taken before each folder was read, so a later change shows in its times. */
   readonly folders: FileEntry[];
-  readonly names: string[];
-  /** Links whose target can come, go or be replaced with no change to any of the folders. */
-  readonly links: Set<string>;
-  /** Whether a folder is on a network or FUSE mount, where its times say nothing. */
-  crossesMount: boolean;
+  /** By step and folder. */
+  readonly visits: Map<string, Visit>;
+  /** Whether a file can come, go or be replaced with no change to any of the folders. */
+  hidesChanges: boolean;
   /** False if DuckDB may look where the walk did not. */
   isWhole: boolean;
 }
 
-/**
- * Takes the steps of DuckDB's glob, of which there are three kinds:
- *
- * - `**` goes down through every real folder, and ignores links. As the last step it matches regular files.
- * - Another wildcard follows links. It matches folders, or regular files as the last step.
- * - A plain name is looked up without reading the folder. As the last step it matches a folder too.
- */
+/** Its names are sorted by their bytes. They are the very array of the walk before, if they are the same. */
+export interface Visit extends Finds {
+  /** The path from the pattern's folder, which is empty or ends in a slash. */
+  readonly below: string;
+  /** Absent for a pattern without a wildcard, which reads no folder. */
+  readonly stamp?: FileEntry;
+  /** Present if the folder was not read again. Every file that they do not name is the one that the walk before found. */
+  readonly edits?: readonly Edit[];
+  /** Every change to the folder since this visit is in its journal, after this. */
+  readonly bookmark?: Promise<Bookmark | undefined> | undefined;
+}
+
+/** What a walk needs to take a folder's files on trust, if nothing has been added, removed or renamed there. */
+export interface Trust {
+  /** Whether any change after the walk before is sure to have moved this folder's times. */
+  wasSettled(stamp: FileEntry): boolean;
+  /** The same for this walk. */
+  isSettled(stamp: FileEntry): boolean;
+}
+
+/** Goes through a pattern's folders. With `trust`, it reads only those that have changed since the walk before. */
 class Walker {
-  readonly walk: Walk = { folders: [], names: [], links: new Set(), crossesMount: false, isWhole: true };
+  readonly walk: Walk = { folders: [], visits: new Map(), hidesChanges: false, isWhole: true };
   readonly #pattern: Pattern;
   readonly #mounts: Mounts;
-  readonly #stamped = new Set<string>();
+  readonly #before: Walk | undefined;
+  readonly #trust: Trust | undefined;
+  readonly #stamps = new Map<string, { stamp: FileEntry; isLocal: boolean }>();
 
-  constructor(pattern: Pattern, mounts: Mounts) {
+  constructor(pattern: Pattern, mounts: Mounts, before: Walk | undefined, trust: Trust | undefined) {
     this.#pattern = pattern;
     this.#mounts = mounts;
+    this.#before = before;
+    this.#trust = trust;
   }
 
-  /** `below` is the path from the pattern's folder, which is empty or ends in a slash. */
-  async visit(below: string, step: number): Promise<void> {
+  /** Tells whether the folder is there. */
+  async visit(below: string, step: number): Promise<boolean> {
     if (isTurnOver()) await giveWay();
-    if (!this.#stamp(below)) return;
-    await this.#take(below, this.#pattern.rest[step] ?? '', step);
-  }
-
-  /** `children` are the folder's, if the step before has read them. */
-  async #take(below: string, segment: string, step: number, children?: readonly fs.Dirent[]): Promise<void> {
-    if (segment === '**') await this.#crawl(below, step);
-    else if (WILDCARD.test(segment)) await this.#match(below, segment, step, children ?? (await this.#read(below)));
-    else await this.#lookUp(below + segment, step);
-  }
-
-  async #crawl(below: string, step: number): Promise<void> {
-    const isLast = this.#isLast(step);
-    const children = await this.#read(below);
-    const next = this.#pattern.rest[step + 1];
-    if (next !== undefined) await this.#take(below, next, step + 1, children);
-    for (const child of children) {
-      if (child.isDirectory()) await this.visit(`${below}${child.name}/`, step);
-      else if (isLast && child.isFile()) this.walk.names.push(below + child.name);
-      // What `**` does at a link or junction on Windows has not been tested.
-      else if (child.isSymbolicLink() && isWindows()) this.walk.isWhole = false;
-    }
-  }
-
-  async #match(below: string, segment: string, step: number, children: readonly fs.Dirent[]): Promise<void> {
-    const isLast = this.#isLast(step);
-    const matches = segmentMatcher(segment);
-    for (const child of children) {
-      if (isTurnOver()) await giveWay();
-      if (!matches(child.name)) continue;
-      const name = below + child.name;
-      const target = child.isSymbolicLink() ? this.#follow(name, isLast) : child;
-      if (isLast && target?.isFile()) this.walk.names.push(name);
-      else if (!isLast && target?.isDirectory()) await this.visit(`${name}/`, step + 1);
-    }
-  }
-
-  async #lookUp(name: string, step: number): Promise<void> {
-    const isLast = this.#isLast(step);
-    const own = ownStats(this.#path(name));
-    const target = own?.isSymbolicLink() ? this.#follow(name, isLast) : own;
-    // The slash keeps a file that takes the place of a folder or a pipe from passing for the same name.
-    if (isLast && target) this.walk.names.push(target.isFile() ? name : `${name}/`);
-    else if (target?.isDirectory()) await this.visit(`${name}/`, step + 1);
-  }
-
-  #follow(name: string, isLast: boolean): fs.Stats | undefined {
-    const target = statsOf(this.#path(name));
-    // A linked folder that is entered is stamped through the link, so its stamp tells where the link leads.
-    if (isLast || !target?.isDirectory()) this.walk.links.add(name);
-    return target;
-  }
-
-  /** Notes a folder's identity, and tells whether it is there. */
-  #stamp(below: string): boolean {
-    if (this.#stamped.has(below)) return true;
-    const path = below === '' ? this.#pattern.folder : this.#path(below.slice(0, -1));
-    const stats = statsOf(path);
-    if (!stats) {
+    const stamped = this.#stamp(below);
+    if (!stamped) return false;
+    const { stamp, isLocal } = stamped;
+    const key = `${step}/${below}`;
+    const before = this.#before?.visits.get(key);
+    const trust = isLocal && !before?.hasLinks ? this.#trust : undefined;
+    const isAsBefore = before?.stamp && sameIdentity(before.stamp, stamp) && trust?.wasSettled(stamp);
+    const visit = isAsBefore ? { ...before, edits: [] } : await this.#look(below, step, stamp, before, trust);
+    this.walk.visits.set(key, visit);
+    if (visit.hasLinks || !isLocal) this.walk.hidesChanges = true;
+    for (const [name, next] of visit.entered) {
       // It has just gone, or its name is not UTF-8 and cannot be spelled here.
-      this.walk.isWhole = false;
-      return false;
+      if (!(await this.visit(`${below}${name}/`, next))) this.walk.isWhole = false;
     }
-    this.#stamped.add(below);
-    this.walk.folders.push(entryOf(path, stats));
-    if (this.#mounts.kindOf(path, stats) !== 'local') this.walk.crossesMount = true;
     return true;
   }
 
-  async #read(below: string): Promise<readonly fs.Dirent[]> {
-    return (await fs.promises.readdir(this.#path(below), { withFileTypes: true }).catch(unlessUnreachable)) ?? [];
+  async #look(below: string, step: number, stamp: FileEntry, before?: Visit, trust?: Trust): Promise<Visit> {
+    const take = (children?: readonly Child[]): Promise<Step> =>
+      new Step(this.#pattern.rest, stamp.path).take(step, children);
+    const isFollowed = trust && before && isFollowable(before.names, stamp);
+    const changes = isFollowed ? await changesIn(stamp.path, await before.bookmark) : undefined;
+    // An earlier bookmark stays good. It only brings up changes that are known already.
+    const bookmark = changes ? Promise.resolve(changes.bookmark) : before?.bookmark;
+    if (before && changes?.names && explains(changes.names, before, stamp)) {
+      const touched = new Set(changes.names);
+      const found = await take(changes.names.flatMap((name) => childAt(stamp.path, name) ?? []));
+      const edits = editsOf(before.names, changes.names, new Set(found.names));
+      const names = sortedLike(applyEdits(before.names, edits, sortByBytes(found.names)), before, true);
+      const entered = [...before.entered.filter(([name]) => !touched.has(name)), ...found.entered];
+      return { below, stamp, names, entered, hasLinks: found.hasLinks, edits, bookmark };
+    }
+    const { names, entered, hasLinks, isWhole } = await take();
+    if (!isWhole) this.walk.isWhole = false;
+    const visit = { below, stamp, names: sortedLike(names, before), entered, hasLinks, bookmark };
+    if (isFollowed || !trust?.isSettled(stamp) || !isFollowable(names, stamp)) return visit;
+    // Nothing waits for a first journal to start. It serves if the folder has been still until then.
+    const started = changesIn(stamp.path).then((first) => (first && isUnchanged(stamp) ? first.bookmark : undefined));
+    return { ...visit, bookmark: started.catch(() => undefined) };
   }
 
-  #path(name: string): string {
-    return joinPath(this.#pattern.folder, name);
-  }
-
-  #isLast(step: number): boolean {
-    return step === this.#pattern.rest.length - 1;
+  /** Notes a folder's identity, once. */
+  #stamp(below: string): { stamp: FileEntry; isLocal: boolean } | undefined {
+    const known = this.#stamps.get(below);
+    if (known) return known;
+    const path = below === '' ? this.#pattern.folder : joinPath(this.#pattern.folder, below.slice(0, -1));
+    const stats = statsOf(path);
+    if (!stats) return undefined;
+    // On a network or FUSE mount, a folder's times say nothing.
+    const stamped = { stamp: entryOf(path, stats), isLocal: this.#mounts.kindOf(path, stats) === 'local' };
+    this.#stamps.set(below, stamped);
+    this.walk.folders.push(stamped.stamp);
+    return stamped;
   }
 }
 
-function ownStats(path: string): fs.Stats | undefined {
-  try {
-    return fs.lstatSync(path, { throwIfNoEntry: false });
-  } catch (error) {
-    return unlessUnreachable(error);
-  }
+/** Where case is ignored, a journal may spell a name in another way than the folder does. */
+function isFollowable(names: readonly string[], { path }: FileEntry): boolean {
+  const [first = ''] = names;
+  const otherCase = first === first.toUpperCase() ? first.toLowerCase() : first.toUpperCase();
+  return names.length >= LARGE_FOLDER && !childAt(path, otherCase);
 }
 
-export async function walkPattern(pattern: Pattern, mounts: Mounts): Promise<Walk> {
+/** Whether a journal's names can be looked up, and account for what has happened to the folder's own identity. */
+function explains(touched: readonly string[], { stamp: then }: Visit, now: FileEntry): boolean {
+  if (then?.inode !== now.inode || touched.some((name) => name.includes('\ufffd'))) return false;
+  return touched.length > 0 || sameIdentity(then, now);
+}
+
+/** Folders are usually read in the order of their names, so the same names need no sorting to be recognised. */
+function sortedLike(names: readonly string[], before: Visit | undefined, isSorted = false): readonly string[] {
+  const isSame = (some: readonly string[]): boolean =>
+    some.length === before?.names.length && some.every((name, index) => name === before.names[index]);
+  if (before && isSame(names)) return before.names;
+  const sorted = isSorted ? names : sortByBytes(names);
+  return before && isSame(sorted) ? before.names : sorted;
+}
+
+export async function walkPattern(pattern: Pattern, mounts: Mounts, before?: Walk, trust?: Trust): Promise<Walk> {
   const { text, folder, rest } = pattern;
-  const walker = new Walker(pattern, mounts);
+  const walker = new Walker(pattern, mounts, before, trust);
   const { walk } = walker;
   if (!WILDCARD.test(text)) {
-    if (statsOf(joinPath(folder, rest.join('/')))?.isFile()) walk.names.push(rest.join('/'));
+    const names = statsOf(joinPath(folder, rest.join('/')))?.isFile() ? [rest.join('/')] : [];
+    walk.visits.set('', { below: '', names: sortedLike(names, before?.visits.get('')), entered: [], hasLinks: false });
   } else if (text.endsWith('/') || rest.includes('..') || rest.includes('.')) {
     // A closing slash matches folders, and DuckDB's versions differ in what they make of dots after a wildcard.
     walk.isWhole = false;
-  } else await walker.visit('', 0);
+  } else if (!(await walker.visit('', 0))) walk.isWhole = false;
   return walk;
+}
+
+/** Whether a walk has found the same names as the one that it was given as `before`. */
+export function sameNames(before: Walk, walk: Walk): boolean {
+  const isIn = (one: Walk, other: Walk): boolean =>
+    [...one.visits].every(([key, { names }]) => names.length === 0 || names === other.visits.get(key)?.names);
+  return walk.isWhole && isIn(walk, before) && isIn(before, walk);
 }
 
 /**
@@ -160,9 +179,4 @@ export function isPlainPattern({ prefix, rest, text }: Pattern, rules: PathRules
   return (
     rest.length === 1 && !/[?[]|\*\*/.test(name) && !/^~|\/\/|(^|\/)\.\.?\//.test(prefix) && text === prefix + name
   );
-}
-
-export function sortByBytes(names: readonly string[]): string[] {
-  const hasSurrogates = names.some((name) => /[\ud800-\udfff]/.test(name));
-  return hasSurrogates ? names.toSorted((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b))) : names.toSorted();
 }

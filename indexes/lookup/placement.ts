@@ -17,7 +17,8 @@ interface Sighting {
   readonly files: readonly LakeFile[];
   readonly positions: Int32Array;
   readonly numbers: Int32Array;
-  readonly placement: Placement;
+  /** By position, a list of only that position. Making these anew would be most of the work. */
+  readonly singles: (readonly number[] | undefined)[];
 }
 
 export const NOWHERE: readonly number[] = [];
@@ -89,7 +90,7 @@ function sightAgain(files: readonly LakeFile[], segment: Segment, isSighted: Uin
       continue;
     }
     const number = last.numbers[index++] as number;
-    placement[number] = position === then ? (last.placement[number] as readonly number[]) : [position];
+    placement[number] = last.singles[position] ?? [position];
     isSighted[position] = 1;
     shift = position - then;
     from = position + 1;
@@ -101,11 +102,13 @@ function sightAgain(files: readonly LakeFile[], segment: Segment, isSighted: Uin
 function remember(files: readonly LakeFile[], segment: Segment, placement: Placement): void {
   if (placement.length < WORTH_REMEMBERING) return;
   const numberAt = new Int32Array(files.length).fill(-1);
+  const singles = new Array<readonly number[] | undefined>(files.length);
   let count = 0;
   for (let number = 0; number < placement.length; number++) {
     const found = placement[number] as readonly number[];
     if (found.length !== 1) continue;
     numberAt[found[0] as number] = number;
+    singles[found[0] as number] = found;
     count++;
   }
   const [held, positions, numbers] = [new Array<LakeFile>(count), new Int32Array(count), new Int32Array(count)];
@@ -115,5 +118,5 @@ function remember(files: readonly LakeFile[], segment: Segment, placement: Place
     positions[next] = position;
     numbers[next++] = numberAt[position] as number;
   }
-  sightings.set(segment, { files: held, positions, numbers, placement });
+  sightings.set(segment, { files: held, positions, numbers, singles });
 }

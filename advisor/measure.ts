@@ -2,7 +2,7 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { type Bound, rowsOf } from '../duckdb/engine.ts';
 import { isStatementFailure } from '../duckdb/failures.ts';
 import { occupiedBins } from '../estimators/bins.ts';
-import { type ColumnProfile, profileColumn, sampleEntries } from '../indexes/build/discover.ts';
+import { type ColumnProfile, profileColumn, sampleEntries } from '../indexes/build/trials.ts';
 import { type Sample, takeSample } from '../indexes/build/profile.ts';
 import { fieldTarget, type Target } from '../indexes/build/targets.ts';
 import { type Codec, codecFor } from '../indexes/keys/codec.ts';

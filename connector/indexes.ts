@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { LakeskipError } from '../base/errors.ts';
 import type { Progress, Removed } from '../base/status.ts';
 import { presentStatus } from '../display/index.ts';
+import { withLeftOut } from '../indexes/advice.ts';
 import type { Services } from '../indexes/build/job.ts';
 import { createIndexes } from '../indexes/create.ts';
 import { dropIndexes } from '../indexes/drop.ts';
@@ -122,7 +123,7 @@ export function indexesOf(runtime: Runtime): Indexes {
       const asked = parseOptions(createSchema, options);
       return runUpkeep(source, asked.signal, runtime, (services, signal) =>
         build(createIndexes, source, { ...asked, signal }, services),
-      ).then(presentStatus);
+      ).then((status) => presentStatus(withLeftOut(status)));
     },
     async refresh(text, options) {
       const asked = parseOptions(refreshSchema, options);

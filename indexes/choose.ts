@@ -67,7 +67,7 @@ export async function chooseRequested(
   return { columns, warnings };
 }
 
-/** `budget` is a share of the data's size. The indexes in `kept` stay, whatever is chosen. */
+/** `budget` is a share of the data's size. The indexes in `kept` stay, and count against it. */
 export async function chooseByProfile(
   budget: number,
   kept: readonly IndexedColumn[],
@@ -80,17 +80,14 @@ export async function chooseByProfile(
   const onStep = (share: number): void =>
     progress({ phase: 'profile', done: share * files.length, total: files.length });
   const { chosen, choices } = await engine.scratch(
-    (connection) => discover(connection, lake, budget * sum(files, ({ size }) => size), onStep),
+    (connection) => discover(connection, lake, budget * sum(files, ({ size }) => size), kept, onStep),
     { signal },
   );
   onStep(1);
   const columns = chosen.map(({ target, option: { kind, tuning } }) => ({ column: target.column, kind, tuning }));
   return {
     columns,
-    choices: choices.map((choice) => {
-      const kind = choice.kind ? undefined : kept.find(({ column }) => column === choice.column)?.kind;
-      return kind ? { column: choice.column, kind, why: 'it has this index already' } : choice;
-    }),
+    choices,
     warnings:
       columns.length + kept.length > 0
         ? []

@@ -1,133 +1,58 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
-import { foldName, quoteText } from '../../base/quote.ts';
-import { captureFile } from '../../lake/stores/scratch.ts';
+import { foldName } from '../../base/quote.ts';
+import { isStatementFailure } from '../../duckdb/failures.ts';
+import { describe, physicalScan } from '../../lake/reading/scans.ts';
+import { columnsOf } from '../../sql/data-type.ts';
+import { displayField } from '../../sql/print.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
-import type { IndexKind } from '../kinds/index.ts';
-import { KIND_NAMES, KINDS } from '../kinds/index.ts';
-import type { ColumnFacts, DiscoveryRule, Kind, Profile, Tuning } from '../kinds/kind.ts';
+import { KINDS } from '../kinds/index.ts';
+import { MAX_KEPT } from '../kinds/kind.ts';
+import { typeAt } from '../lookup/assignment.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
+import { blobsOfIndex, type IndexedColumn, sameColumn } from '../storage/format.ts';
+import { fillBudget, type Priced } from './budget.ts';
 import type { Choice } from './choice.ts';
-import { type Sample, takeSample } from './profile.ts';
+import { interestIn, WANTED } from './interest.ts';
+import { newestOf, takeSample } from './profile.ts';
 import { fieldTarget, leafFields, type Target } from './targets.ts';
-
-/** What one kind of index on one column is expected to cost and to give. */
-export interface Option {
-  readonly kind: IndexKind;
-  readonly rule: DiscoveryRule;
-  readonly tuning: Tuning;
-  readonly bytes: number;
-  /** The share of the files that a lookup of a typical value keeps. */
-  readonly kept: number;
-}
-
-export interface ColumnProfile extends ColumnFacts {
-  /** One for each kind that discovery may choose for the column, the lowest tier first. */
-  readonly options: readonly Option[];
-}
+import { type ColumnProfile, type Option, profileColumn } from './trials.ts';
 
 /** Sizes come from a sample, so some of the budget is held back. */
-const BUDGET_MARGIN = 0.9;
+const BUDGET_MARGIN = 0.95;
 const DESCRIPTOR_BYTES_PER_FILE = 150;
-const ROOT_BYTES = 2_000;
-/** The root of an index of rows also holds the keys of some sampled rows, for estimates. */
-const ROW_SAMPLE_BYTES_PER_ROW = 1.4;
-const MAX_ROW_SAMPLE_BYTES = 22_000;
-
-const DISCOVERABLE = KIND_NAMES.flatMap((kind) => {
-  const rule = KINDS[kind].discovery;
-  return rule ? [{ kind, rule }] : [];
-}).sort((a, b) => a.rule.tier - b.rule.tier);
-
-/** The query for a kind's entries over the column that the sample shows. */
-export function sampleEntries({ entries, stage }: Kind, tuning: Tuning): string {
-  return entries(`(SELECT f, r, ${stage('v', tuning)} AS v FROM sample)`, tuning);
-}
-
-/** Builds each kind that discovery may choose on a sample, and measures it. */
-export async function profileColumn(
-  connection: DuckDBConnection,
-  sample: Sample,
-  target: Target,
-  codec: Codec,
-  lakeFiles: number,
-): Promise<ColumnProfile> {
-  const profile = await sample.focus(target, codec);
-  const [distinct = 0, others = 0] = await profile(
-    'SELECT count(*), sum(files * (files - 1)) / sum(files) FROM (SELECT count(DISTINCT f) AS files FROM sample WHERE v IS NOT NULL GROUP BY v)',
-  );
-  // A value is in its own file, and in each other one about as often as in the other sampled files.
-  const share = (inOthers: number): number =>
-    Math.min(1, 1 / lakeFiles + ((1 - 1 / lakeFiles) * inOthers) / Math.max(1, sample.files - 1));
-  const options: Option[] = [];
-  for (const { kind, rule } of DISCOVERABLE) {
-    if (KINDS[kind].refuses(codec) || distinct === 0) continue;
-    const tuning = (await KINDS[kind].tune?.(codec, profile)) ?? {};
-    await connection.run(
-      `CREATE OR REPLACE TEMP TABLE trial AS FROM (${sampleEntries(KINDS[kind], tuning)}) ORDER BY v ASC, r ASC`,
-    );
-    const bytes = await bytesOfTrial(connection, sample, profile, KINDS[kind], tuning);
-    options.push({ kind, rule, tuning, bytes, kept: share((await rule.otherFilesKept?.(profile)) ?? others) });
-  }
-  return { distinct, spread: share(others), options };
-}
-
-/** Compresses the entries in the table `trial`, and scales their size up to the whole lake. */
-async function bytesOfTrial(
-  connection: DuckDBConnection,
-  sample: Sample,
-  profile: Profile,
-  { entry, discovery }: Kind,
-  tuning: Tuning,
-): Promise<number> {
-  const format = 'FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0';
-  const { length } = await captureFile(connection, (path) =>
-    connection.run(`COPY trial TO ${quoteText(path)} (${format})`),
-  );
-  // Ids in a whole segment are wider than those in the sample, by up to a byte.
-  const [count = 0] = await profile('SELECT count(*) FROM trial');
-  const widening = discovery?.growsWithIds(tuning) ? (count * Math.min(8, Math.log2(1 / sample.share))) / 16 : 0;
-  const rowSample = Math.min(MAX_ROW_SAMPLE_BYTES, (ROW_SAMPLE_BYTES_PER_ROW * sample.rows) / sample.share);
-  return ROOT_BYTES + (length + widening) / sample.share + (entry === 'row' ? rowSample : 0);
-}
+/** The gain of an index that skips files only together with others. */
+const GAIN_IN_CONJUNCTIONS = 0.05;
 
 /** The index that a column gets if the budget allows. */
-interface Wish {
+interface Wish extends Priced {
+  readonly target: Target;
   readonly option: Option;
-  /** The budget is spent on lower ranks first. */
-  readonly rank: number;
+  /** Whether the user is told how to add it, if it does not fit. */
+  readonly isWanted: boolean;
   readonly why: string;
 }
 
-/** The first kind that bids for a column, or the reason why it gets none. */
-function wishFor(column: ColumnProfile, files: number): Wish | string {
-  const keeps = (share: number): string =>
-    `a value is in about ${Math.max(1, Math.round(share * files))} of ${files} files`;
-  for (const option of column.options) {
-    const bid = option.rule.bid(option.kept, column);
-    if (bid) return { option, rank: option.rule.tier + bid.rank, why: bid.why(keeps(option.kept)) };
-  }
-  return column.distinct > 0 ? `it has few values, and ${keeps(column.spread)}` : 'it has no values';
-}
-
 export interface Discovery {
-  readonly chosen: { readonly target: Target; readonly option: Option }[];
+  readonly chosen: readonly { readonly target: Target; readonly option: Option }[];
   readonly choices: Choice[];
 }
 
-/** Chooses a kind or none for each field, within a budget in bytes. Each kind's `discovery` says where it suits. */
+/**
+ * Chooses a kind or none for each field, within a budget in bytes. Each kind's `discovery` says where it suits. The
+ * columns in `kept` get no further index, and theirs count against the budget.
+ */
 export async function discover(
   connection: DuckDBConnection,
   lake: IndexedLake,
   budget: number,
+  kept: readonly IndexedColumn[],
   onStep: (share: number) => void,
 ): Promise<Discovery> {
-  const all = leafFields(lake.columns).map((field) => ({
-    target: fieldTarget(field),
-    codec: codecFor((field.type.element ?? field.type).sql),
-  }));
+  const targets = leafFields(lake.columns).map(fieldTarget);
   const whys = new Map<Target, string>();
-  const eligible = all.flatMap(({ target, codec }) => {
+  const eligible = targets.flatMap((target) => {
+    const codec = codecFor((target.type.element ?? target.type).sql);
     if (lake.derived.has(foldName(target.fields[0]?.path[0] ?? '')))
       whys.set(target, 'it comes from the path, and needs no index');
     else if (!codec) whys.set(target, `${target.type.sql} cannot be indexed`);
@@ -140,26 +65,81 @@ export async function discover(
     lake,
     eligible.map(({ target }) => target),
   );
-  const wishes: (Wish & { target: Target })[] = [];
+  const keptBytes = new Map(kept.map((index) => [index, storedBytes(index, lake)]));
+  const wishes: Wish[] = [];
   for (const [number, { target, codec }] of eligible.entries()) {
     onStep(number / eligible.length);
-    const wish = wishFor(await profileColumn(connection, sample, target, codec, files), files);
+    const column = await profileColumn(connection, sample, target, codec, files);
+    const own = kept.filter((index) => index.column === target.column);
+    // An interrupted build has stored only some of an index, so the estimate is used where there is one.
+    for (const index of own) {
+      const option = column.options.find(({ kind }) => kind === index.kind);
+      if (option) keptBytes.set(index, option.bytes);
+    }
+    if (own.length > 0) continue;
+    const wish = await wishFor(target, codec, column, files);
     if (typeof wish === 'string') whys.set(target, wish);
-    else wishes.push({ ...wish, target });
+    else wishes.push(wish);
   }
 
-  const chosen: Discovery['chosen'] = [];
-  for (const { target, option, why } of wishes.sort((a, b) => a.rank - b.rank)) {
-    const fits =
-      files * DESCRIPTOR_BYTES_PER_FILE + sum(chosen, (choice) => choice.option.bytes) + option.bytes <=
-      BUDGET_MARGIN * budget;
-    const size = `about ${Math.ceil(option.bytes / 1024).toLocaleString('en')} KB`;
-    if (fits) chosen.push({ target, option });
-    whys.set(target, fits ? `${why} (${size})` : `a ${option.kind} index would take ${size}, which is over the budget`);
-  }
-  const choices = all.map(({ target }): Choice => {
-    const kind = chosen.find((choice) => choice.target === target)?.option.kind;
-    return { column: target.column, ...(kind ? { kind } : {}), why: whys.get(target) ?? '' };
+  const room = BUDGET_MARGIN * budget - files * DESCRIPTOR_BYTES_PER_FILE - sum(keptBytes.values(), (bytes) => bytes);
+  const chosen = fillBudget(wishes, room);
+  const left = Math.max(0, room - sum(chosen, ({ bytes }) => bytes));
+  const choices = targets.map((target): Choice => {
+    const { column } = target;
+    const had = kept.find((index) => index.column === column);
+    if (had) return { column, kind: had.kind, why: 'it has this index already' };
+    const wish = wishes.find((other) => other.target === target);
+    if (!wish) return { column, why: whys.get(target) ?? '' };
+    const { option, bytes, why, isWanted } = wish;
+    if (chosen.includes(wish)) return { column, kind: option.kind, why: `${why} (about ${kilobytes(bytes)})` };
+    const lack = `a ${option.kind} index would take about ${kilobytes(bytes)}, and the budget has ${kilobytes(left)} left`;
+    return { column, ...(isWanted ? { leftOut: option.kind } : {}), why: lack };
   });
-  return { chosen, choices };
+  return { chosen, choices: [...choices, ...(await hiddenFields(connection, lake))] };
+}
+
+function kilobytes(bytes: number): string {
+  return `${Math.ceil(bytes / 1000).toLocaleString('en')} kB`;
+}
+
+function storedBytes(column: IndexedColumn, { groups }: IndexedLake): number {
+  const indexes = groups.flatMap(({ segment }) => segment?.indexes.filter((index) => sameColumn(index, column)) ?? []);
+  return sum(indexes.flatMap(blobsOfIndex), ({ size }) => size);
+}
+
+/** The first kind that bids for a column, or the reason why it gets none. */
+async function wishFor(target: Target, codec: Codec, column: ColumnProfile, files: number): Promise<Wish | string> {
+  const keeps = (share: number): string =>
+    `a value is in about ${Math.max(1, Math.round(share * files))} of ${files} files`;
+  for (const option of column.options) {
+    const bid = option.rule.bid(option.kept, column);
+    if (!bid) continue;
+    const isClustered = KINDS[option.kind].entry === 'range';
+    const { weight, sort } = await interestIn(target, codec, column.profile, isClustered);
+    if (weight === 0) return `it holds ${sort}, which is seldom looked up whole; a substring index could search it`;
+    // Each halving of the files that a lookup reads counts the same, and a gain of 1 leaves a single file.
+    const skipsAlone = option.kept <= MAX_KEPT;
+    const gain = skipsAlone ? Math.log(option.kept) / Math.log(1 / files) : GAIN_IN_CONJUNCTIONS;
+    const why = `${sort}; ${bid.why(keeps(option.kept))}`;
+    return { target, option, bytes: option.bytes, worth: weight * gain, isWanted: skipsAlone && weight >= WANTED, why };
+  }
+  return column.distinct > 0 ? `it has few values, and ${keeps(column.spread)}` : 'the sampled files have no values for it';
+}
+
+/** The fields that the newest file has and the lake does not, because DuckDB took its columns from the first files. */
+async function hiddenFields(connection: DuckDBConnection, { reader, listing, columns }: IndexedLake): Promise<Choice[]> {
+  if (reader.layout.union_by_name === 'true') return [];
+  const scan = physicalScan(reader, [newestOf(listing.files).path]);
+  const own = await describe(connection, `FROM ${scan}`).catch((error: unknown) => {
+    // The build reports a file that cannot be read.
+    if (isStatementFailure(error)) return [];
+    throw error;
+  });
+  return leafFields(columnsOf(own))
+    .filter(({ path }) => typeAt(columns, path) === 'absent')
+    .map((field) => ({
+      column: displayField(field),
+      why: 'only later files have it, so a reader needs union_by_name = true to see it',
+    }));
 }

@@ -2,11 +2,16 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
+import { isStatementFailure } from '../../duckdb/failures.ts';
+import type { LakeFile } from '../../lake/listing/listing.ts';
+import { describe } from '../../lake/reading/scans.ts';
+import { columnsOf } from '../../sql/data-type.ts';
+import { raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
 import type { Codec } from '../keys/codec.ts';
 import type { Profile } from '../kinds/kind.ts';
+import { typeAt } from '../lookup/assignment.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
-import { blameFile } from './inspect.ts';
 import { numberedScan } from './scan.ts';
 import type { Target } from './targets.ts';
 
@@ -24,6 +29,59 @@ export interface Sample {
   focus(target: Target, codec: Codec): Promise<Profile>;
 }
 
+/** The file that was written last. It has the keys that were added last, wherever its name puts it. */
+export function newestOf(files: readonly LakeFile[]): LakeFile {
+  return files.reduce((newest, file) => (file.modified >= newest.modified ? file : newest));
+}
+
+/** Evenly spaced files from the first to the last, and the newest one. */
+function pickFiles(files: readonly LakeFile[], bytes: number): string[] {
+  const affordable = Math.max(4, Math.floor((SAMPLED_BYTES * files.length) / Math.max(1, bytes)));
+  const count = Math.min(files.length, SAMPLED_FILES, affordable);
+  const spaced = Array.from({ length: count }, (_, index) =>
+    at(files, Math.floor((index * (files.length - 1)) / Math.max(1, count - 1))),
+  );
+  return [...new Set([...spaced, newestOf(files)].map(({ path }) => path))];
+}
+
+/**
+ * Fills the table `sampled`, and gives the files that it holds. A field that a file lacks is NULL there. Files that fail
+ * together are tried in halves, and one that fails alone is left out: reporting it is the build's job.
+ */
+async function loadFiles(
+  connection: DuckDBConnection,
+  lake: IndexedLake,
+  picked: readonly string[],
+  targets: readonly Target[],
+): Promise<string[]> {
+  const nothing = targets.map(({ type }, number) => `, CAST(NULL AS ${type.sql}) AS v${number}`).join('');
+  await connection.run(`CREATE OR REPLACE TEMP TABLE sampled AS SELECT 0 AS f${nothing} LIMIT 0`);
+  const loaded: string[] = [];
+  const load = async (paths: readonly string[]): Promise<void> => {
+    try {
+      const { from, file } = numberedScan(lake, paths, lake.physical);
+      const columns = columnsOf(await describe(connection, `SELECT * ${from}`));
+      const values = targets.map(({ expr }) =>
+        rewrite(expr, (part) =>
+          part.kind === 'field' && typeof typeAt(columns, part.path) === 'string'
+            ? raw(`CAST(NULL AS ${part.type.sql})`)
+            : undefined,
+        ),
+      );
+      const list = [`${loaded.length} + ${file}`, ...values.map((value) => toSql(value))];
+      await connection.run(`INSERT INTO sampled SELECT ${list.join(', ')} ${from}`);
+      loaded.push(...paths);
+    } catch (error) {
+      if (!isStatementFailure(error)) throw error;
+      if (paths.length === 1) return;
+      await load(paths.slice(0, paths.length >> 1));
+      await load(paths.slice(paths.length >> 1));
+    }
+  };
+  await load(picked);
+  return loaded;
+}
+
 export async function takeSample(
   connection: DuckDBConnection,
   lake: IndexedLake,
@@ -31,32 +89,14 @@ export async function takeSample(
 ): Promise<Sample> {
   const { files } = lake.listing;
   const bytes = sum(files, ({ size }) => size);
-  const count = Math.min(
-    files.length,
-    SAMPLED_FILES,
-    Math.max(4, Math.floor((SAMPLED_BYTES * files.length) / Math.max(1, bytes))),
-  );
-  const picked = Array.from({ length: count }, (_, index) => at(files, Math.floor((index * files.length) / count)));
-  const schemaPaths =
-    lake.reading.sampleSize === 0
-      ? lake.reading.schemaFiles.slice(0, SAMPLED_FILES).map((position) => at(lake.listing.paths, position))
-      : [];
-  const paths = [...new Set([...schemaPaths, ...picked.map(({ path }) => path)])];
-  const values = targets.map(({ expr }, number) => `, ${toSql(expr)} AS v${number}`).join('');
-  const load = (some: readonly string[]): Promise<unknown> => {
-    const { from, file } = numberedScan(lake, some, lake.physical);
-    return connection.run(`CREATE OR REPLACE TEMP TABLE sampled AS SELECT ${file} AS f${values} ${from}`);
-  };
-  await load(paths).catch(async (error: unknown) => {
-    throw await blameFile(paths, error, load);
-  });
+  const paths = await loadFiles(connection, lake, pickFiles(files, bytes), targets);
   const [[counted] = []] = await rowsOf(connection, 'SELECT count(*) FROM sampled');
   const step = Math.ceil(Number(counted) / SAMPLED_ROWS) || 1;
   const sizes = new Map(files.map(({ path, size }) => [path, size]));
   return {
     files: paths.length,
     rows: Number(counted) / step,
-    share: sum(paths, (path) => sizes.get(path) ?? 0) / Math.max(1, bytes) / step,
+    share: Math.max(1, sum(paths, (path) => sizes.get(path) ?? 0)) / Math.max(1, bytes) / step,
     async focus(target, codec) {
       const column = `v${targets.indexOf(target)}`;
       const value = target.type.element ? `unnest(${column})` : column;

@@ -21,8 +21,6 @@ import { type ColumnProfile, type Option, profileColumn } from './trials.ts';
 /** Sizes come from a sample, so some of the budget is held back. */
 const BUDGET_MARGIN = 0.95;
 const DESCRIPTOR_BYTES_PER_FILE = 150;
-/** The gain of an index that skips files only together with others. */
-const GAIN_IN_CONJUNCTIONS = 0.05;
 
 /** The index that a column gets if the budget allows. */
 interface Wish extends Priced {
@@ -77,7 +75,7 @@ export async function discover(
       if (option) keptBytes.set(index, option.bytes);
     }
     if (own.length > 0) continue;
-    const wish = await wishFor(target, codec, column, files);
+    const wish = await wishFor(target, codec, column);
     if (typeof wish === 'string') whys.set(target, wish);
     else wishes.push(wish);
   }
@@ -109,7 +107,8 @@ function storedBytes(column: IndexedColumn, { groups }: IndexedLake): number {
 }
 
 /** The first kind that bids for a column, or the reason why it gets none. */
-async function wishFor(target: Target, codec: Codec, column: ColumnProfile, files: number): Promise<Wish | string> {
+async function wishFor(target: Target, codec: Codec, column: ColumnProfile): Promise<Wish | string> {
+  const { lakeFiles: files } = column;
   const keeps = (share: number): string =>
     `a value is in about ${Math.max(1, Math.round(share * files))} of ${files} files`;
   for (const option of column.options) {
@@ -118,17 +117,20 @@ async function wishFor(target: Target, codec: Codec, column: ColumnProfile, file
     const isClustered = KINDS[option.kind].entry === 'range';
     const { weight, sort } = await interestIn(target, codec, column.profile, isClustered);
     if (weight === 0) return `it holds ${sort}, which is seldom looked up whole; a substring index could search it`;
-    // Each halving of the files that a lookup reads counts the same, and a gain of 1 leaves a single file.
-    const skipsAlone = option.kept <= MAX_KEPT;
-    const gain = skipsAlone ? Math.log(option.kept) / Math.log(1 / files) : GAIN_IN_CONJUNCTIONS;
-    const why = `${sort}; ${bid.why(keeps(option.kept))}`;
-    return { target, option, bytes: option.bytes, worth: weight * gain, isWanted: skipsAlone && weight >= WANTED, why };
+    const isWanted = option.kept <= MAX_KEPT && weight >= WANTED;
+    const why = `it holds ${sort}; ${bid.why(keeps(option.kept))}`;
+    return { target, option, bytes: option.bytes, worth: weight * bid.gain, isWanted, why };
   }
-  return column.distinct > 0 ? `it has few values, and ${keeps(column.spread)}` : 'the sampled files have no values for it';
+  return column.distinct > 0
+    ? `it has few values, and ${keeps(column.spread)}`
+    : 'the sampled files have no values for it';
 }
 
 /** The fields that the newest file has and the lake does not, because DuckDB took its columns from the first files. */
-async function hiddenFields(connection: DuckDBConnection, { reader, listing, columns }: IndexedLake): Promise<Choice[]> {
+async function hiddenFields(
+  connection: DuckDBConnection,
+  { reader, listing, columns }: IndexedLake,
+): Promise<Choice[]> {
   if (reader.layout.union_by_name === 'true') return [];
   const scan = physicalScan(reader, [newestOf(listing.files).path]);
   const own = await describe(connection, `FROM ${scan}`).catch((error: unknown) => {

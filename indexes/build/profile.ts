@@ -96,7 +96,13 @@ export async function takeSample(
   return {
     files: paths.length,
     rows: Number(counted) / step,
-    share: Math.max(1, sum(paths, (path) => sizes.get(path) ?? 0)) / Math.max(1, bytes) / step,
+    share:
+      Math.max(
+        1,
+        sum(paths, (path) => sizes.get(path) ?? 0),
+      ) /
+      Math.max(1, bytes) /
+      step,
     async focus(target, codec) {
       const column = `v${targets.indexOf(target)}`;
       const value = target.type.element ? `unnest(${column})` : column;

@@ -5,6 +5,7 @@ import type { Codec } from '../keys/codec.ts';
 import type { IndexKind } from '../kinds/index.ts';
 import { KIND_NAMES, KINDS } from '../kinds/index.ts';
 import type { ColumnFacts, DiscoveryRule, Kind, Profile, Tuning } from '../kinds/kind.ts';
+import { parquetOptions } from './part-layout.ts';
 import type { Sample } from './profile.ts';
 import type { Target } from './targets.ts';
 
@@ -62,27 +63,49 @@ export async function profileColumn(
     await connection.run(
       `CREATE OR REPLACE TEMP TABLE trial AS FROM (${sampleEntries(KINDS[kind], tuning)}) ORDER BY v ASC, r ASC`,
     );
-    const bytes = await bytesOfTrial(connection, sample, profile, KINDS[kind], tuning);
+    const bytes = await bytesOfTrial(connection, sample, profile, KINDS[kind], codec, tuning);
     options.push({ kind, rule, tuning, bytes, kept: share((await rule.otherFilesKept?.(profile)) ?? others) });
   }
-  return { distinct, spread: share(others), options, profile };
+  return { lakeFiles, distinct, spread: share(others), options, profile };
 }
 
-/** Compresses the entries in the table `trial`, and scales their size up to the whole lake. */
+/** Stores the entries in the table `trial` as a part would, and scales their size up to the whole lake. */
 async function bytesOfTrial(
   connection: DuckDBConnection,
   sample: Sample,
   profile: Profile,
-  { entry, discovery }: Kind,
+  { entry, discovery, keyCodec }: Kind,
+  codec: Codec,
   tuning: Tuning,
 ): Promise<number> {
-  const format = 'FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0';
-  const { length } = await captureFile(connection, (path) =>
-    connection.run(`COPY trial TO ${quoteText(path)} (${format})`),
-  );
+  const keys = keyCodec(codec, tuning);
+  const sizeOf = async (query: string): Promise<number> => {
+    const copy = (path: string): string => `COPY (${query}) TO ${quoteText(path)} (${parquetOptions(keys)})`;
+    return (await captureFile(connection, (path) => connection.run(copy(path)))).length;
+  };
+  const length = await sizeOf('FROM trial');
+  // A text that recurs is stored about once, however many entries it has, so texts grow only as their number does.
+  const texts = keys.stored === 'VARCHAR' ? await sizeOf('SELECT DISTINCT v FROM trial ORDER BY v ASC') : 0;
+  const textGrowth = texts > 0 ? await growthOfKeys(sample, profile) : 0;
   // Ids in a whole segment are wider than those in the sample, by up to a byte.
   const [count = 0] = await profile('SELECT count(*) FROM trial');
   const widening = discovery?.growsWithIds(tuning) ? (count * Math.min(8, Math.log2(1 / sample.share))) / 16 : 0;
   const rowSample = Math.min(MAX_ROW_SAMPLE_BYTES, (ROW_SAMPLE_BYTES_PER_ROW * sample.rows) / sample.share);
-  return ROOT_BYTES + (length + widening) / sample.share + (entry === 'row' ? rowSample : 0);
+  return (
+    ROOT_BYTES +
+    texts * textGrowth +
+    (Math.max(0, length - texts) + widening) / sample.share +
+    (entry === 'row' ? rowSample : 0)
+  );
+}
+
+/**
+ * How many times as many different values the lake has as the sample. Their number is taken to go on growing as it does
+ * from half of the sampled rows to all, which errs on the large side.
+ */
+async function growthOfKeys({ share }: Sample, profile: Profile): Promise<number> {
+  const [all = 0, half = 0] = await profile(
+    'SELECT count(DISTINCT v), count(DISTINCT v) FILTER (hash(r) % 2 = 0) FROM sample',
+  );
+  return (1 / share) ** (half > 0 ? Math.min(1, Math.log2(all / half)) : 1);
 }

@@ -1,5 +1,5 @@
 import { hash } from './hash.ts';
-import { type Kind, MAX_KEPT, runsOf, type Tuning } from './kind.ts';
+import { gainOf, type Kind, MAX_KEPT, runsOf, type Tuning } from './kind.ts';
 import { rows } from './rows.ts';
 
 const HASH_BYTES = 4;
@@ -42,6 +42,7 @@ export const files: Kind = {
   discovery: {
     tier: 1,
     growsWithIds: ({ hashed }) => !hashed,
-    bid: (kept) => (kept <= MAX_KEPT ? { rank: kept, why: (keeps) => `it is scattered, but ${keeps}` } : undefined),
+    bid: (kept, column) =>
+      kept <= MAX_KEPT ? { gain: gainOf(kept, column), why: (keeps) => `it is scattered, but ${keeps}` } : undefined,
   },
 };

@@ -20,6 +20,7 @@ export type Need = 'equality' | 'order' | 'infix';
 
 /** What a sample of the lake shows about one column. */
 export interface ColumnFacts {
+  readonly lakeFiles: number;
   readonly distinct: number;
   /** The share of the lake's files that hold a typical value. */
   readonly spread: number;
@@ -27,15 +28,15 @@ export interface ColumnFacts {
 
 /** A kind's case for being a column's index. */
 export interface Bid {
-  /** From 0 to 1. If the budget does not cover every column that chose this kind, the lowest ranks come first. */
-  readonly rank: number;
+  /** From 0 to 1: how much the index speeds up a lookup. See `gainOf`. */
+  readonly gain: number;
   /** The reason that the user reads, built around a phrase such as "a value is in about 3 of 90 files". */
   why(keeps: string): string;
 }
 
 /** How a kind takes part when `create` is given no columns. Its size is measured by building it on a sample. */
 export interface DiscoveryRule {
-  /** A column gets the kind of the lowest tier that bids for it, and the budget is spent on lower tiers first. */
+  /** A column gets the kind of the lowest tier that bids for it. */
   readonly tier: number;
   /** Whether its entries grow noticeably when the ids of a whole segment replace the smaller ones of a sample. */
   growsWithIds(tuning: Tuning): boolean;
@@ -113,6 +114,11 @@ export interface Kind {
 
 /** An index of files is not worth choosing if a typical lookup keeps more than this share of them. */
 export const MAX_KEPT = 0.5;
+
+/** Each halving of the files that a lookup keeps counts the same, and an index that keeps a single file gains 1. */
+export function gainOf(kept: number, { lakeFiles }: ColumnFacts): number {
+  return Math.log(kept) / Math.log(1 / lakeFiles);
+}
 
 /** Reads a condition's keys, and evaluates its clauses on them unless the keys already decide. */
 export function probeValues({ keys, test }: Condition): Probe {

@@ -1,5 +1,5 @@
 import { isBounded } from '../keys/key-set.ts';
-import { type Kind, MAX_KEPT } from './kind.ts';
+import { gainOf, type Kind, MAX_KEPT } from './kind.ts';
 
 const RANGES_PER_FILE = 16;
 
@@ -46,7 +46,9 @@ export const ranges: Kind = {
       );
       return others;
     },
-    bid: (kept, { spread }) =>
-      kept <= Math.min(MAX_KEPT, 2 * spread) ? { rank: kept, why: (keeps) => `it is clustered: ${keeps}` } : undefined,
+    bid: (kept, column) =>
+      kept <= Math.min(MAX_KEPT, 2 * column.spread)
+        ? { gain: gainOf(kept, column), why: (keeps) => `it is clustered: ${keeps}` }
+        : undefined,
   },
 };

@@ -2,6 +2,8 @@ import { type Kind, probeValues } from './kind.ts';
 
 /** A column with fewer values than this narrows too little to be worth a row-level index. */
 const MIN_DISTINCT = 20;
+/** Alone, such an index skips few files, and few filters name several such columns. */
+const GAIN_IN_CONJUNCTIONS = 0.05;
 
 const entries = (staged: string): string => `SELECT v, r FROM ${staged}`;
 
@@ -22,7 +24,10 @@ export const rows: Kind = {
     growsWithIds: () => true,
     bid: (_, { distinct }) =>
       distinct >= MIN_DISTINCT
-        ? { rank: 1 / distinct, why: (keeps) => `${keeps}, but few rows: it narrows conjunctions` }
+        ? {
+            gain: GAIN_IN_CONJUNCTIONS * (1 - 1 / distinct),
+            why: (keeps) => `${keeps}, but few rows: it narrows conjunctions`,
+          }
         : undefined,
   },
 };

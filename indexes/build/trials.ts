@@ -7,6 +7,7 @@ import { KIND_NAMES, KINDS } from '../kinds/index.ts';
 import type { ColumnFacts, DiscoveryRule, Kind, Profile, Tuning } from '../kinds/kind.ts';
 import { parquetOptions } from './part-layout.ts';
 import type { Sample } from './profile.ts';
+import { bucketSize, MAX_FENCE_LENGTH } from './summary.ts';
 import type { Target } from './targets.ts';
 
 /** What one kind of index on one column is expected to cost and to give. */
@@ -26,7 +27,9 @@ export interface ColumnProfile extends ColumnFacts {
   readonly profile: Profile;
 }
 
-const ROOT_BYTES = 2_000;
+/** What a root takes without its buckets, and what each of those takes without its two fences. */
+const ROOT_BYTES = 1_000;
+const BUCKET_BYTES = 24;
 /** The root of an index of rows also holds the keys of some sampled rows, for estimates. */
 const ROW_SAMPLE_BYTES_PER_ROW = 1.4;
 const MAX_ROW_SAMPLE_BYTES = 22_000;
@@ -87,12 +90,15 @@ async function bytesOfTrial(
   // A text that recurs is stored about once, however many entries it has, so texts grow only as their number does.
   const texts = keys.stored === 'VARCHAR' ? await sizeOf('SELECT DISTINCT v FROM trial ORDER BY v ASC') : 0;
   const textGrowth = texts > 0 ? await growthOfKeys(sample, profile) : 0;
+  const [count = 0, keyLength = 0] = await profile('SELECT count(*), avg(length(CAST(v AS VARCHAR))) FROM trial');
+  const entries = count / sample.share;
+  const root =
+    ROOT_BYTES + (entries / bucketSize(entries)) * (BUCKET_BYTES + 2 * Math.min(MAX_FENCE_LENGTH, keyLength));
   // Ids in a whole segment are wider than those in the sample, by up to a byte.
-  const [count = 0] = await profile('SELECT count(*) FROM trial');
   const widening = discovery?.growsWithIds(tuning) ? (count * Math.min(8, Math.log2(1 / sample.share))) / 16 : 0;
   const rowSample = Math.min(MAX_ROW_SAMPLE_BYTES, (ROW_SAMPLE_BYTES_PER_ROW * sample.rows) / sample.share);
   return (
-    ROOT_BYTES +
+    root +
     texts * textGrowth +
     (Math.max(0, length - texts) + widening) / sample.share +
     (entry === 'row' ? rowSample : 0)

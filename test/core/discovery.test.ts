@@ -35,15 +35,15 @@ test('the values tell keys from amounts and prose, and the advice adds the keys 
   ];
   const { glob } = await lakeOf(20, 1500, 'parquet', () => columns.join());
   const status = await indexes.create(glob, { budget: 0.045 });
-  expect(chosen(status)).toEqual(['d']);
+  expect(chosen(status)).toEqual(['d', 'e']);
   expect(whyOf(status, 'a')).toMatch(/free text/);
   expect(whyOf(status, 'b')).toMatch(/would take about \d+ kB, and the budget has \d+ kB left/);
   expect(status.indexBytes).toBeLessThanOrEqual(0.045 * status.dataBytes);
   expect(status.garbageBytes).toBe(0);
-  expect(status.advice).toEqual([String.raw`lakeskip index '${glob}' --columns '"c, it'\''s":files,e:files'`]);
-  expect(chosen(await indexes.create(glob, { budget: 0.045 }))).toEqual(['d']);
+  expect(status.advice).toEqual([String.raw`lakeskip index '${glob}' --columns '"c, it'\''s":files'`]);
+  expect(chosen(await indexes.create(glob, { budget: 0.045 }))).toEqual(['d', 'e']);
 
-  const added = await indexes.create(glob, { columns: parseColumns(`"c, it's":files,e:files`) });
+  const added = await indexes.create(glob, { columns: parseColumns(`"c, it's":files`) });
   expect(added.columns).toHaveLength(3);
   expect((await shared.check(`FROM '${glob}' WHERE "c, it's" = md5('c3001')`)).opened).toEqual(['f002.parquet']);
 });

@@ -41,6 +41,7 @@ export const REASONS = {
   'wrong-kind': "The column's index cannot serve this comparison. A `rows` index serves them all.",
   'not-worth-it': "The lookup would cost more than it saves. The strategy 'tightest' runs it anyway.",
   'all-files-match': 'Every file may hold a match. A more selective filter would help.',
+  'kept-for-schema': 'Some files cannot match, but DuckDB needs them to find the columns. Declaring those may help.',
   'lookup-failed': 'The lookup failed, so every file was kept. TRY_CAST avoids failures on values that do not convert.',
   'join-not-isolated':
     "The join's other side cannot be read in the statement's own snapshot. Use `run`, with no transaction or appender open.",

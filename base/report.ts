@@ -34,6 +34,8 @@ export interface ScanReport {
   readonly totalFiles: number;
   /** Files handed to DuckDB, with those that are kept only for the schema. */
   readonly keptFiles: number;
+  /** Present if some of the kept files cannot match, and are there only for the schema: how many, and why. */
+  readonly keptForSchema?: { readonly files: number; readonly reason: Reason };
   /** Files that no index covers as they are now. They are always kept. */
   readonly staleFiles: number;
   /** The planner's forecast of `keptFiles`, before any lookup. */

@@ -14,6 +14,7 @@ interface IndexOptions extends SessionOptions {
   readonly columns?: ColumnEntry[];
   readonly materialize?: boolean;
   readonly budget?: number;
+  readonly skipUnreadable?: boolean;
 }
 
 export const indexCommand: Command = withEngineOptions(
@@ -22,11 +23,20 @@ export const indexCommand: Command = withEngineOptions(
   .option('-c, --columns <list>', 'such as user_id,request_id:hash; without it, lakeskip chooses', parseColumns)
   .option('--materialize', 'also copy the rows of rare, scattered values to a small side file')
   .option('--budget <share>', "the most that chosen indexes may take, such as 10% of the data's size", parseShare)
+  .option('--skip-unreadable', 'only warn of data files that cannot be read')
   .action((source: string, options: IndexOptions) =>
     withSession(source, options, async ({ db, signal }) => {
-      const { columns, materialize, budget } = options;
+      const { columns, materialize, budget, skipUnreadable } = options;
       const status = await withProgress((onProgress) =>
-        db.indexes.create(source, { columns, materialize, budget, engine: engineOf(options), onProgress, signal }),
+        db.indexes.create(source, {
+          columns,
+          materialize,
+          budget,
+          skipUnreadable,
+          engine: engineOf(options),
+          onProgress,
+          signal,
+        }),
       );
       await print(options, status, () => [...choiceLines(status), statusText(status)].join('\n'));
       requireIndexed(status);

@@ -11,12 +11,16 @@ import { engineOf, withEngineOptions } from './spark.ts';
 
 interface RefreshFlags extends SessionOptions {
   readonly watch?: boolean;
+  readonly purge?: boolean;
+  readonly skipUnreadable?: boolean;
   readonly interval: number;
 }
 
 export const refreshCommand: Command = withEngineOptions(
   sourceCommand('refresh', 'index new and changed files, and repair damage'),
 )
+  .option('--skip-unreadable', 'only warn of data files that cannot be read')
+  .option('--purge', 'erase all values of deleted and rewritten files from the index')
   .option('--watch', 'keep refreshing and vacuuming until interrupted')
   .addOption(
     new Option('--interval <duration>', 'the pause between refreshes under --watch')
@@ -26,7 +30,8 @@ export const refreshCommand: Command = withEngineOptions(
   )
   .action((source: string, flags: RefreshFlags) =>
     withSession(source, flags, async (session) => {
-      const options: RefreshOptions = { engine: engineOf(flags), signal: session.signal };
+      const { purge, skipUnreadable } = flags;
+      const options: RefreshOptions = { purge, skipUnreadable, engine: engineOf(flags), signal: session.signal };
       if (flags.watch) return watch(source, options, flags, session);
       const status = await withProgress((onProgress) => session.db.indexes.refresh(source, { ...options, onProgress }));
       await print(flags, status, statusText);

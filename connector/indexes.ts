@@ -28,9 +28,13 @@ export interface RefreshOptions {
   readonly signal?: AbortSignal | undefined;
   /** What reads the data and writes the indexes. The default is `duckdb`. */
   readonly engine?: EngineOption | undefined;
+  /** A data file that cannot be read is then only a warning. It stays stale, so every query reads it. */
+  readonly skipUnreadable?: boolean | undefined;
+  /** Erases every value of a deleted or rewritten file from the index, its copies and this instance's coverage cache. */
+  readonly purge?: boolean | undefined;
 }
 
-export interface CreateOptions extends RefreshOptions {
+export interface CreateOptions extends Omit<RefreshOptions, 'purge'> {
   /** Without it, the lake is profiled and columns are chosen. */
   readonly columns?: readonly IndexColumn[] | undefined;
   /** For chosen columns, the most that their indexes may take, as a share of the data's size. The default is 0.1. */
@@ -77,8 +81,9 @@ const column = z.preprocess(
   z.strictObject({ column: name, kind: z.enum(KIND_NAMES).optional() }),
 );
 const columns = z.array(column).min(1, 'expected at least one column').optional();
-const refreshSchema = z.strictObject({
+const buildSchema = z.strictObject({
   engine: engineSchema,
+  skipUnreadable: z.boolean().optional(),
   onProgress: callback<(progress: Progress) => void>().optional(),
   signal: z
     .custom<AbortSignal>(
@@ -87,7 +92,8 @@ const refreshSchema = z.strictObject({
     )
     .optional(),
 });
-const createSchema = refreshSchema.extend({
+const refreshSchema = buildSchema.extend({ purge: z.boolean().optional() });
+const createSchema = buildSchema.extend({
   columns,
   budget: z.number().positive().max(10).default(0.1),
   materialize: z.preprocess(
@@ -118,6 +124,15 @@ async function build<Asked extends Work & { engine?: SparkOptions | undefined }>
 }
 
 export function indexesOf(runtime: Runtime): Indexes {
+  const refresh = async (
+    source: string,
+    asked: Parameters<typeof build>[2],
+    services: Services,
+  ): Promise<IndexStatus> => {
+    // The lessons hold the constants of queries, which may be the very values that are to go.
+    if (asked.purge) await runtime.cache?.erase(services.stores);
+    return build(refreshIndexes, source, asked, services);
+  };
   return {
     async create(source, options) {
       const asked = parseOptions(createSchema, options);
@@ -128,7 +143,7 @@ export function indexesOf(runtime: Runtime): Indexes {
     async refresh(text, options) {
       const asked = parseOptions(refreshSchema, options);
       const { status, error } = await runUpkeep(text, asked.signal, runtime, (services, signal) =>
-        onEachSource(text, services, signal, (source) => build(refreshIndexes, source, { ...asked, signal }, services)),
+        onEachSource(text, services, signal, (source) => refresh(source, { ...asked, signal }, services)),
       );
       if (error || !status) throw error;
       return presentStatus(status);
@@ -139,7 +154,7 @@ export function indexesOf(runtime: Runtime): Indexes {
       return startWatcher(
         text,
         { intervalMs, onStatus, onError, signal: asked.signal },
-        (source, services, signal) => build(refreshIndexes, source, { ...asked, onProgress, signal }, services),
+        (source, services, signal) => refresh(source, { ...asked, onProgress, signal }, services),
         runtime,
       );
     },

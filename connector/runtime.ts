@@ -23,6 +23,8 @@ const ROOT_EXPANSION = 2;
 const COPIED_VALUE_EXPANSION = 5;
 /** The coverage cache evicts by the time that an entry saves, and not by its age, so it has a share of the memory to itself. */
 const COVERAGE_SHARE = 1 / 6;
+/** What was learned of new files is of no use once they are indexed, so it must not crowd out what is. */
+const FINDINGS_SHARE = 1 / 32;
 
 /** All that the connections of one wrapped instance share. ORMs open a connection per query, so caches live here. */
 export interface Runtime extends Services, PlanningRuntime {
@@ -78,6 +80,7 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
       loadExecutor: viewEngine && (async () => (await import('../spark/view-executor.ts')).sparkExecutor(viewEngine)),
     }),
     cache,
+    findings: memory.cache<string, string>({ unitBytes: 1, share: FINDINGS_SHARE }),
     lakes: new WeakMap(),
     feedback: new Lru(64),
   };

@@ -17,9 +17,12 @@ export function keptLine({ keptFiles, totalFiles }: ScanReport): string {
   return `${count(keptFiles)} of ${plural(totalFiles, 'file')} kept, ${skipped} skipped`;
 }
 
-export function scanNotes({ staleFiles, narrowed }: ScanReport): string[] {
+export function scanNotes({ staleFiles, narrowed, keptForSchema }: ScanReport): string[] {
   return [
     ...(staleFiles > 0 ? [`${plural(staleFiles, 'stale file')} kept: new or changed since indexing.`] : []),
+    ...(keptForSchema
+      ? [`${plural(keptForSchema.files, 'file')} kept for the schema: ${keptForSchema.reason.detail}.`]
+      : []),
     ...(narrowed ? [NARROWED[narrowed]] : []),
   ];
 }
@@ -48,6 +51,11 @@ export function statusFacts(status: IndexStatus): [name: string, value: string][
     ['stale', status.staleFiles === 0 ? 'none' : plural(status.staleFiles, 'file')],
   );
   if (lag) facts.push(['lag', `${age(Date.now() - Date.parse(lag.since))}, ${size(lag.bytes)}`]);
+  if (status.unpurgedEntries)
+    facts.push([
+      'to purge',
+      `${count(status.unpurgedEntries)} entries of deleted or rewritten files (refresh --purge)`,
+    ]);
   if (materialized) {
     const { values, rows, bytes } = materialized;
     facts.push(['materialized', `${plural(values, 'value')}, ${plural(rows, 'row')}, ${size(bytes)}`]);

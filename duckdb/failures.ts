@@ -24,6 +24,11 @@ export function isStatementFailure(error: unknown): boolean {
   return says(/^(Failed to extract statements: )?(?!INTERRUPT|INTERNAL|FATAL)[A-Z][\w ]* Error: /, error);
 }
 
+/** A reader's options are at fault, whatever its files hold: `FROM read_csv('a.csv', types = {nope: 'INT'})`. */
+export function isAboutOptions(error: unknown): boolean {
+  return says(/^(Parser|Binder|Catalog|Permission) Error: /, error);
+}
+
 /** A column or a file that the statement names is not there: `SELECT nope FROM 'nope.csv'`. */
 export function failedToBind(error: unknown): boolean {
   return says(/^(Binder|IO) Error: /, error);

@@ -1,4 +1,4 @@
-import { IS_DUCKDB_1 } from './version.ts';
+import { DUCKDB_VERSION, IS_DUCKDB_1 } from './version.ts';
 
 /**
  * The ways in which the supported versions of DuckDB differ, each with the SQL that shows it. Other code asks about a
@@ -36,6 +36,19 @@ export const QUIRKS = {
    * `SELECT *, filename FROM read_csv('*.csv')`.
    */
   pathColumnsChangeDates: IS_DUCKDB_1,
+
+  /**
+   * All JSON columns share one date format, which any sampled file can narrow. Where one file has `{"a": "2024-02-03"}`
+   * and another `{"b": "13-02-2024"}`, `FROM '*.json'` may give `a` as VARCHAR. This is so on 1.5.1, and not on 1.5.6.
+   */
+  sharesJsonDateFormats: /^v1\.5\.[0-5](?!\d)/.test(DUCKDB_VERSION),
+
+  /**
+   * Given one column, the reader decides from the whole sample whether that is a key or the line itself. Where a.json
+   * is `2`, `FROM read_json(['a.json', 'b.json'], columns = {k: 'JSON'})` gives the lines of b.json whole. DuckDB 2.0
+   * decides for each file.
+   */
+  samplesJsonRecords: IS_DUCKDB_1,
 } as const;
 
 /**

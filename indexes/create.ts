@@ -4,11 +4,11 @@ import { Refusal } from '../base/reasons.ts';
 import { isRemote } from '../lake/paths/identity.ts';
 import { uniqueName } from '../lake/stores/sealed.ts';
 import type { Services } from './build/job.ts';
-import { whyUnnamable } from './build/named-columns.ts';
+import { requireNoFault } from './build/segments.ts';
 import { type ColumnRequest, chooseByProfile, chooseRequested } from './choose.ts';
 import { locate, openSource, type SourceRecord } from './definitions.ts';
 import { statusOf } from './health.ts';
-import { updateSource, type Work } from './refresh.ts';
+import { obstacleIn, updateSource, type Work } from './refresh.ts';
 import { emptyStatus, type IndexStatus } from './status.ts';
 import { documentPath } from './storage/catalog.ts';
 import { blobsOf, type Definition, type Descriptor, sameColumn } from './storage/format.ts';
@@ -33,7 +33,9 @@ export async function createIndexes(text: string, creation: Creation, services: 
   if (located instanceof Refusal) return emptyStatus(text, `nothing was indexed. ${located.message}`);
   const opened = await openSource(located, services, signal);
   if (!opened) throw new LakeskipError('bad-input', `no files match ${text}`);
-  const unsafe = await whyUnnamable(opened.lake, services, signal);
+  const stopsAtFault = !creation.skipUnreadable;
+  requireNoFault({ stopsAtFault, leftOut: opened.leftOut });
+  const unsafe = obstacleIn(opened);
   if (unsafe) return emptyStatus(text, unsafe);
   const before = located.definition;
   const { columns, warnings, choices } = creation.columns
@@ -53,7 +55,9 @@ export async function createIndexes(text: string, creation: Creation, services: 
 
   const built: Descriptor[] = [];
   try {
-    await updateSource({ ...located, definition }, opened, creation, services, (segment) => built.push(segment));
+    await updateSource({ ...located, definition }, opened, { ...creation, stopsAtFault }, services, (segment) =>
+      built.push(segment),
+    );
   } catch (error) {
     // After an interruption, finished segments let the build resume. After bad data, they would be half an index.
     const isBadData = error instanceof LakeskipError && error.code !== 'storage';

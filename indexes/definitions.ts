@@ -4,16 +4,20 @@ import { Refusal } from '../base/reasons.ts';
 import type { Settings } from '../duckdb/engine.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { readSettings } from '../duckdb/settings.ts';
+import type { Findings } from '../lake/examiner.ts';
+import type { Listing } from '../lake/listing/listing.ts';
 import { joinPath, relativeTo } from '../lake/paths/pattern.ts';
 import { describe } from '../lake/reading/scans.ts';
 import { byKeys } from '../lake/side-read.ts';
 import { folderOf, parseSource, type Source } from '../lake/source.ts';
 import { uniqueName } from '../lake/stores/sealed.ts';
 import { loadFunctions } from '../sql/functions.ts';
-import { optionsSql } from '../sql/reader.ts';
+import { optionsSql, readerName } from '../sql/reader.ts';
+import type { LeftOut } from './build/faults.ts';
 import type { Job, Services } from './build/job.ts';
+import { openReadableLake } from './build/readable-lake.ts';
 import { resolveTarget, type Target } from './build/targets.ts';
-import { type IndexedLake, openIndexedLake } from './lookup/indexed-lake.ts';
+import type { IndexedLake } from './lookup/indexed-lake.ts';
 import type { IndexCatalog, Segment } from './storage/catalog.ts';
 import { type Definition, FORMAT_VERSION, sameColumn, sameSource } from './storage/format.ts';
 import { type Home, homeAt, homeFor } from './storage/home.ts';
@@ -90,11 +94,16 @@ export async function locate(text: string, services: Services, exactly = false):
 
   const source = await parseSource(text, engine, parser);
   const home = homeFor(source.patterns, indexDir);
-  const { format, decoding, layout } = source.reader;
+  const { format, objects, decoding, layout } = source.reader;
   const patterns = source.patterns.map(
     ({ folder, rest }) => relativeTo(home.base, joinPath(folder, rest.join('/'))) ?? '',
   );
-  const identity = { format, patterns, options: optionsSql({ ...decoding, ...layout }) };
+  const identity = {
+    format,
+    ...(objects ? { objects } : {}),
+    patterns,
+    options: optionsSql({ ...decoding, ...layout }),
+  };
   const located = recordOf(source, await catalogs.read(home, true), identity);
   if (located.definition) return located;
   const spelled = await spelledAs(source, services);
@@ -142,13 +151,18 @@ export function otherSources({ catalog, definition }: SourceRecord): string[] {
 }
 
 /** Stored text is parsed again like any source that a user types, and is never run. */
-export function readerCall({ format, patterns, options }: Definition['source'], { base }: Home): string {
-  return `read_${format}([${patterns.map((pattern) => quoteText(joinPath(base.replace(/[[*?]/g, '[$&]'), pattern))).join(', ')}]${options})`;
+export function readerCall({ patterns, options, ...reader }: Definition['source'], { base }: Home): string {
+  return `${readerName(reader)}([${patterns.map((pattern) => quoteText(joinPath(base.replace(/[[*?]/g, '[$&]'), pattern))).join(', ')}]${options})`;
 }
 
 /** A source's files and columns, as they were when a command listed them. */
 export interface SourceData {
+  /** All of the files. `lake` is without those that are left out. */
+  readonly listing: Listing;
   readonly lake: IndexedLake;
+  readonly leftOut: LeftOut;
+  /** Upkeep stores what it finds, so it takes over nothing that a query may have read from DuckDB's file cache. */
+  readonly findings: Findings;
   readonly settings: Settings;
   readonly startedAs: string;
   resolve(column: string): Promise<Target>;
@@ -176,20 +190,17 @@ export async function openSource(
   const listing = await relist().catch(fail('list'));
   if (listing.files.length === 0) return undefined;
   const settings = await engine.borrow(readSettings);
-  const lake = await openIndexedLake(listing, source.reader, segments, {
-    engine,
-    settings,
-    lease: { signal },
-    relist,
-    mayReadAll: true,
-  }).catch(fail('read'));
+  const [leftOut, findings]: [LeftOut, Findings] = [new Map(), new Map()];
+  const opening = { engine, settings, relist, findings, leftOut, lease: { signal } };
+  const lake = await openReadableLake(listing, source.reader, segments, opening).catch(fail('read'));
   const context = {
     parser,
     functions: () => engine.borrow(loadFunctions),
     describe: (query: string) => engine.borrow((connection) => describe(connection, query)),
   };
   return {
-    lake: { ...lake, listing: byKeys(listing) },
+    ...{ listing, leftOut, findings },
+    lake: { ...lake, listing: byKeys(lake.listing) },
     settings,
     startedAs,
     resolve: (column) => resolveTarget(column, lake, context),

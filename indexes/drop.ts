@@ -12,6 +12,7 @@ import { removeFiles } from './remove.ts';
 import { isUnderstood } from './storage/catalog.ts';
 import { blobsOf, type Definition, sameSource } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
+import { notePath } from './unreadable.ts';
 import { vacuumIndexes } from './vacuum.ts';
 
 export async function dropIndexes(
@@ -34,6 +35,7 @@ export async function dropIndexes(
   const named = new Set(located.segments.flatMap(blobsOf).map(({ name }) => blobPath(home, name)));
   const entries = (await services.stores.of(home.folder).list(home.folder)).filter(({ path }) => {
     const id = ownerOf(path.slice(home.folder.length));
+    if (path === notePath(located)) return true;
     return id !== undefined && (isAlone || ids.has(id) || named.has(path));
   });
   return removeFiles(entries, located, services);

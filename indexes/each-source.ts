@@ -89,6 +89,7 @@ function combine(folder: string, sources: readonly IndexStatus[], { indexDir }: 
   const [since] = sources.flatMap(({ lag }) => lag?.since ?? []).sort();
   const copies = sources.flatMap(({ materialized }) => materialized ?? []);
   const copied = (name: 'values' | 'rows' | 'bytes'): number => sum(copies, (copy) => copy[name]);
+  const unpurgedEntries = total((status) => status.unpurgedEntries ?? 0);
   const [location, ...others] = [...lastInEachHome.keys()].filter((home) => home !== undefined);
   return {
     source: folder,
@@ -99,6 +100,7 @@ function combine(folder: string, sources: readonly IndexStatus[], { indexDir }: 
     dataBytes: total(({ dataBytes }) => dataBytes),
     indexBytes: total(({ indexBytes }) => indexBytes),
     garbageBytes: sum(lastInEachHome.values(), ({ garbageBytes }) => garbageBytes),
+    ...(unpurgedEntries > 0 ? { unpurgedEntries } : {}),
     rows: total(({ rows }) => rows),
     segments: total(({ segments }) => segments),
     columns: [...columns.values()].flatMap((alike) =>

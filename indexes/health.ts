@@ -2,19 +2,23 @@ import { sum } from '../base/collections.ts';
 import { at, LakeskipError } from '../base/errors.ts';
 import { Refusal } from '../base/reasons.ts';
 import { giveWay } from '../base/turns.ts';
+import type { LakeFile } from '../lake/listing/listing.ts';
 import type { FileEntry } from '../lake/paths/identity.ts';
 import { createdAt } from '../lake/stores/sealed.ts';
 import { commandOn } from './advice.ts';
+import { faultsIn } from './build/faults.ts';
+import { isComplete } from './build/gaps.ts';
 import type { Services } from './build/job.ts';
-import { isComplete, lakeOf } from './build/update.ts';
+import { lakeOf } from './build/update.ts';
 import { locate, openSource, otherSources, resolveColumns, type SourceData, type SourceRecord } from './definitions.ts';
-import type { Assignment } from './lookup/assignment.ts';
 import { requireSoundFences } from './lookup/old-fences.ts';
 import type { IndexStatus } from './status.ts';
 import { type IndexCatalog, isUnderstood } from './storage/catalog.ts';
 import { blobsOf, blobsOfIndex, sameColumn, sameSource } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 import { outdatedParts } from './storage/validity.ts';
+import { countUnpurged } from './unpurged.ts';
+import { faultWarnings } from './unreadable.ts';
 
 /**
  * For each segment with a missing or altered file, what is wrong. Local files are checked against their checksums.
@@ -109,8 +113,7 @@ export async function indexStatus(text: string, services: Services): Promise<Ind
 }
 
 /** A file that is moved into a lake keeps its modification time, so its change time says better when it arrived. */
-function lagOf({ stale, listing }: Assignment): NonNullable<IndexStatus['lag']> {
-  const files = stale.map((position) => at(listing.files, position));
+function lagOf(files: readonly LakeFile[]): NonNullable<IndexStatus['lag']> {
   const oldest = files.reduce((time, { changed, modified }) => Math.min(time, changed || modified || time), Date.now());
   return { since: new Date(oldest).toISOString(), bytes: sum(files, ({ size }) => Math.max(0, size)) };
 }
@@ -149,8 +152,15 @@ export async function statusOf(
   const garbage = await findGarbage(catalog, services);
   const garbageBytes = sum([...garbage.superseded, ...garbage.abandoned], ({ size }) => size);
   const copies = segments.flatMap((segment) => segment.copies ?? []);
-  const staleFiles = lake?.stale.length ?? 0;
-  if (lake?.stale.some((position) => services.engine.unvalidated.has(lake.listing.files[position]?.key ?? '')))
+  const files = opened?.listing.files ?? [];
+  const stale = [
+    ...(lake?.stale.map((position) => at(lake.listing.files, position)) ?? []),
+    ...files.filter(({ key }) => opened?.leftOut.has(key)),
+  ];
+  const staleFiles = stale.length;
+  const unpurgedEntries = await countUnpurged(located, opened?.listing, services);
+  warnings.push(...(await faultWarnings(stale, opened ? faultsIn(opened.leftOut) : [], located, services.stores)));
+  if (stale.some(({ key }) => services.engine.unvalidated.has(key)))
     warnings.push(
       'files that DuckDB has cached are not indexed; reset validate_external_file_cache, or use another instance',
     );
@@ -165,12 +175,13 @@ export async function statusOf(
   return {
     source: source.text,
     ...(definition ? { location: home.folder } : {}),
-    totalFiles: lake?.listing.files.length ?? 0,
+    totalFiles: files.length,
     staleFiles,
-    ...(definition && lake && staleFiles > 0 ? { lag: lagOf(lake) } : {}),
-    dataBytes: sum(lake?.listing.files ?? [], ({ size }) => size),
+    ...(definition && staleFiles > 0 ? { lag: lagOf(stale) } : {}),
+    dataBytes: sum(files, ({ size }) => size),
     indexBytes: sum(segments, (segment) => segment.entry.size + sum(blobsOf(segment), ({ size }) => size)),
     garbageBytes,
+    ...(unpurgedEntries > 0 ? { unpurgedEntries } : {}),
     rows: sum(lake?.groups ?? [], ({ rows }) => rows),
     segments: segments.length,
     columns: (definition?.columns ?? []).map(({ column, kind }) => {

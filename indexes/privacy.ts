@@ -7,6 +7,7 @@ import { GRACE_MS, ownerOf } from './health.ts';
 import type { IndexCatalog } from './storage/catalog.ts';
 import { blobsOf, sameSource } from './storage/format.ts';
 import { blobPath, type Home } from './storage/home.ts';
+import { notePath } from './unreadable.ts';
 
 /**
  * Makes a source's stored files no more open than its data is now, and gives the home to write new ones to.
@@ -23,12 +24,13 @@ export async function protectedHome(
     definitions: catalog.definitions.filter((definition) => sameSource(definition, { source: identity }) === isOwn),
   });
   const [own, others] = [ofSource(true), ofSource(false)];
-  const data = audienceOf(opened?.lake.listing.paths ?? [], home.folder);
+  const data = audienceOf(opened?.listing.files.map(({ key }) => key) ?? [], home.folder);
   if (data !== 'everyone') {
     const [isOwn, isOthers] = [claimedBy(own, home), claimedBy(others, home)];
     const isAlone = others.definitions.length + others.segments.length + catalog.problems.length === 0;
     const stored = (await stores.of(home.folder).list(home.folder)).map(({ path }) => path);
     const ours = stored.filter((path) => {
+      if (path === notePath({ home, identity })) return true;
       const id = ownerOf(path.slice(home.folder.length));
       if (id === undefined || isOthers(id, path)) return false;
       // What nothing names may be left from a crash, or, while it is young, be another source's build.

@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { LakeskipError } from '../base/errors.ts';
 import type { Progress } from '../base/status.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import type { FileEntry } from '../lake/paths/identity.ts';
+import { uniqueName } from '../lake/stores/sealed.ts';
+import { faultsIn, UnreadableFiles } from './build/faults.ts';
 import type { SegmentWriter, Services } from './build/job.ts';
-import { whyUnnamable } from './build/named-columns.ts';
 import { successorOf } from './build/successor.ts';
 import { updateSegments } from './build/update.ts';
 import { writeWithDuckDB } from './build/writer.ts';
@@ -11,33 +13,77 @@ import {
   locate,
   locateIndexed,
   openSource,
+  readerCall,
   resolveColumns,
   type SourceData,
   type SourceRecord,
+  storedSources,
 } from './definitions.ts';
 import { findDamage, findGarbage, ownerOf, statusOf } from './health.ts';
 import { protectedHome } from './privacy.ts';
+import { dropSegments, purgeGarbage } from './purge.ts';
 import { removeFiles } from './remove.ts';
 import type { IndexStatus } from './status.ts';
 import { documentPath } from './storage/catalog.ts';
 import { type Definition, type Descriptor, FORMAT_VERSION } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
+import { countUnpurged } from './unpurged.ts';
+import { noteFaults } from './unreadable.ts';
 import { removeGarbage } from './vacuum.ts';
 
 export interface Work {
   readonly onProgress?: ((progress: Progress) => void) | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly writer?: SegmentWriter | undefined;
+  readonly skipUnreadable?: boolean | undefined;
+  readonly purge?: boolean | undefined;
+  /** Whether a file that cannot be read ends the work at once, and not only after the others have been indexed. */
+  readonly stopsAtFault?: boolean | undefined;
 }
 
 export async function refreshIndexes(text: string, work: Work, services: Services): Promise<IndexStatus> {
   const located = await locateIndexed(text, services);
-  const opened = await openSource(located, services, work.signal);
-  const obstacle = opened ? await whyUnnamable(opened.lake, services, work.signal) : `no files match ${text}`;
-  if (!opened) await dropCopies({ ...located, home: await protectedHome(located, opened, services) }, services);
-  else if (obstacle) await protectedHome(located, opened, services);
-  else await updateSource(located, opened, work, services, () => undefined);
+  const { opened, obstacle } = await refreshSource(located, work, services);
+  if (work.purge) await purgeNeighbours(located, work, services);
+  const faults = opened && !work.skipUnreadable ? faultsIn(opened.leftOut) : [];
+  if (faults.length > 0) throw new UnreadableFiles(faults);
   return statusOf(await locate(text, services), opened, services, obstacle ? [obstacle] : []);
+}
+
+/** `obstacle` is a warning that says why nothing was indexed. */
+async function refreshSource(
+  located: SourceRecord & { definition: Definition },
+  work: Work,
+  services: Services,
+): Promise<{ opened: SourceData | undefined; obstacle: string | undefined }> {
+  const startedAs = uniqueName();
+  const opened = await openSource(located, services, work.signal);
+  const obstacle = opened ? obstacleIn(opened) : `no files match ${located.source.text}`;
+  if (opened && !obstacle) {
+    await updateSource(located, opened, work, services, () => undefined);
+  } else {
+    const home = await protectedHome(located, opened, services);
+    if (work.purge) await dropSegments(located, startedAs, services);
+    else if (!opened) await dropCopies({ ...located, home }, services);
+  }
+  if (work.purge) await purgeGarbage(located, startedAs, services);
+  return { opened, obstacle };
+}
+
+export function obstacleIn({ lake }: SourceData): string | undefined {
+  return lake.reading.obstacle && `nothing was indexed. ${lake.reading.obstacle}`;
+}
+
+/** Other sources whose indexes lie in the same folder may cover the same files. */
+async function purgeNeighbours({ home, identity }: SourceRecord, work: Work, services: Services): Promise<void> {
+  const others = storedSources(await services.catalogs.read(home, true)).filter(
+    (source) => !isDeepStrictEqual(source, identity),
+  );
+  for (const source of others) {
+    const other = await locateIndexed(readerCall(source, home), services);
+    const listing = await services.lister.relister(other.source.patterns)();
+    if ((await countUnpurged(other, listing, services)) > 0) await refreshSource(other, work, services);
+  }
 }
 
 /** Publishes the definition if it is new, brings the segments in line with it, and removes what is unreadable or stray. */
@@ -70,6 +116,8 @@ export async function updateSource(
     progress,
     formerIds: formerIdsOf(located),
     signal: work.signal,
+    stopsAtFault: work.stopsAtFault === true,
+    purges: work.purge === true,
     writer: work.writer ?? writeWithDuckDB,
   };
   try {
@@ -80,6 +128,7 @@ export async function updateSource(
       ? cause
       : new LakeskipError('storage', `cannot index ${source.text}: ${causeOf(cause)}`, { cause });
   }
+  await noteFaults(faultsIn(opened.leftOut), { ...located, home }, services.stores);
   const unreadable = catalog.problems.filter(
     ({ entry, reason }) =>
       reason.code === 'damaged-index' && entry.path !== documentPath(home, definition.id, 'definition'),

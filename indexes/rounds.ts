@@ -6,6 +6,7 @@ import { locate, type SourceRecord } from './definitions.ts';
 import { type Outcome, onEachSource } from './each-source.ts';
 import { GRACE_MS } from './health.ts';
 import type { IndexStatus } from './status.ts';
+import { countUnpurged } from './unpurged.ts';
 import { vacuumCatalog } from './vacuum.ts';
 
 export type Refresh = (source: string, services: Services, signal: AbortSignal) => Promise<IndexStatus>;
@@ -66,12 +67,21 @@ export class Rounds {
       throw error;
     });
     if (status.garbageBytes === 0) return status;
+    const { unpurgedEntries: before, ...rest } = status;
+    const garbageBytes = Math.max(0, status.garbageBytes - (await vacuum()));
+    const unpurgedEntries = before && (await countAgain(source, services));
     return {
-      ...status,
-      garbageBytes: Math.max(0, status.garbageBytes - (await vacuum())),
+      ...rest,
+      garbageBytes,
+      ...(unpurgedEntries ? { unpurgedEntries } : {}),
       advice: status.advice.filter((command) => command !== commandOn('vacuum', source)),
     };
   }
+}
+
+async function countAgain(source: string, services: Services): Promise<number> {
+  const located = await locate(source, services);
+  return countUnpurged(located, await services.lister.relister(located.source.patterns)(), services);
 }
 
 /** Nothing if the files cannot be listed. The refresh then fails in the same way, and words the error. */

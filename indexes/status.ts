@@ -19,12 +19,14 @@ export interface IndexStatus {
   readonly indexBytes: number;
   /** Superseded or abandoned files, which `vacuum` removes. */
   readonly garbageBytes: number;
+  /** The entries of deleted or rewritten files that are still on disk, until a `refresh` with `purge`. Absent if none. */
+  readonly unpurgedEntries?: number;
   readonly rows: number;
   readonly segments: number;
   readonly columns: readonly ColumnStatus[];
   /** Present when rare values are materialized. */
   readonly materialized?: { readonly values: number; readonly rows: number; readonly bytes: number };
-  /** Damaged or unreadable index files, and columns that were left out. */
+  /** Damaged index files, data files that cannot be read, and columns that were left out. */
   readonly warnings: readonly string[];
   /** The commands worth running now, if any. */
   readonly advice: readonly string[];

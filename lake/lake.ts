@@ -3,14 +3,15 @@ import { pathList } from '../base/quote.ts';
 import type { Column } from '../sql/ast.ts';
 import { type ColumnText, columnsOf } from '../sql/data-type.ts';
 import { type Reader, readerSql } from '../sql/reader.ts';
-import { type Listing, unsettledFor } from './listing/listing.ts';
+import { Examiner, type ExaminerContext } from './examiner.ts';
+import type { Listing } from './listing/listing.ts';
 import type { FileFacts, ReadingFacts } from './reading/facts.ts';
 import type { Partitioning } from './reading/hive.ts';
-import { type Layout, layoutOf, withoutLayout } from './reading/layout.ts';
+import { type Layout, layoutOf, withOwnNames, withoutLayout } from './reading/layout.ts';
 import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading/reading.ts';
-import { describe, physicalScan } from './reading/scans.ts';
+import { describe } from './reading/scans.ts';
 import { atLeastTwoFiles, mayStandAlone } from './reading/statistics.ts';
-import { readingOf, wayOf } from './reading/ways.ts';
+import { readingsOf, wayOf } from './reading/ways.ts';
 import { type Relist, readOnTheSide } from './side-read.ts';
 
 /** What the statement around a scan asks of its list of files. */
@@ -53,9 +54,7 @@ export interface Lake {
   ): Promise<T | undefined>;
 }
 
-export interface LakeContext extends Pick<ReadingContext, 'engine' | 'lease' | 'settings' | 'mayReadAll'> {
-  readonly relist: Relist;
-}
+export type LakeContext = ExaminerContext;
 
 /** What is stored about a lake's files. Where it has their columns, opening the lake opens no data file. */
 export interface LakeMemory<Stored extends ReadingFacts> {
@@ -67,34 +66,33 @@ export interface LakeMemory<Stored extends ReadingFacts> {
 
 export async function openLake<Stored extends ReadingFacts>(
   listing: Listing,
-  reader: Reader,
+  written: Reader,
   memory: LakeMemory<Stored>,
   context: LakeContext,
 ): Promise<Lake> {
-  const startedAt = Date.now();
-  const described = new Set<number>();
-  const describeBy = (name: 'path' | 'key', positions: readonly number[], scan: (paths: string[]) => string) => {
-    for (const position of positions) described.add(position);
-    const paths = positions.map((position) => at(listing.files, position)[name]);
-    return context.engine.borrow((connection) => describe(connection, `FROM ${scan(paths)}`), context.lease);
-  };
-  const describeOwn = (positions: readonly number[]): Promise<ColumnText[]> =>
-    describeBy('key', positions, (paths) => physicalScan(reader, paths));
-
-  const options = readingOf(reader, context.settings);
-  const stored = memory.stored.filter(({ reading }) => reading === options);
+  const trial = new Examiner(listing, written, context);
+  const reader = await withOwnNames(written, listing.paths, (positions, options) => trial.describe(positions, options));
+  const examiner = new Examiner(listing, reader, context);
+  const readings = readingsOf(reader, context.settings);
+  const stored = memory.stored.filter(({ reading }) => readings.includes(reading));
   let known: FileFacts = () => undefined;
-  const accept = async (holds: (facts: ReadingFacts) => boolean): Promise<FileFacts> => {
-    known = await memory.recall(stored.filter(holds));
-    return known;
+  const own: ReadingContext = {
+    ...{ listing, reader, stored, settings: context.settings, mayReadAll: context.mayReadAll },
+    async accept(holds) {
+      known = await memory.recall(stored.filter(holds));
+      return known;
+    },
+    describe: (positions, options) => examiner.describe(positions, options),
+    learn: (topic, positions, work, settings) => examiner.learn(topic, positions, work, settings),
+    describeAs: (digest, positions, options) => examiner.describeAs(digest, positions, options),
   };
-  const reading = await wayOf(reader)({ ...context, listing, reader, stored, accept, describe: describeOwn });
+  const reading = await wayOf(reader)(own);
   const layout = await layoutOf({
-    ...{ paths: listing.paths, reader, reading, describe: describeOwn },
-    describeScan: (positions, scan) => describeBy('path', positions, scan),
+    ...{ paths: listing.paths, reader, reading, describe: own.describe },
+    describeScan: (positions, scan) =>
+      examiner.run('path', positions, (connection, paths) => describe(connection, `FROM ${scan(paths)}`)),
   });
-  const settled = [...described].every((position) => unsettledFor(at(listing.files, position), startedAt) === 0);
-  return lakeOf({ listing, reader, reading, settled, relist: context.relist }, layout, known);
+  return lakeOf({ listing, reader, reading, settled: examiner.isSettled, relist: context.relist }, layout, known);
 }
 
 function lakeOf(
@@ -112,11 +110,16 @@ function lakeOf(
     const hasShrunkToOne = second === undefined && listing.files.length > 1;
     if (reader.format !== 'parquet' || !hasShrunkToOne) return list;
     if (mayStandAlone(known(only), reading.columns, derived, readsStructs)) return list;
-    return { ...list, positions: atLeastTwoFiles(only, wanted.length > 0) };
+    const why = 'given one file, DuckDB would trust the statistics in its footer, which some writers get wrong';
+    return { ...list, positions: atLeastTwoFiles(only, wanted.length > 0), why };
   };
   const restrict: Lake['restrict'] = (wanted, surroundings = {}) => {
-    const { positions, options } = shortest(wanted, surroundings);
-    return { positions, options: { ...reading.options, ...layout.options, ...options } };
+    const list = shortest(wanted, surroundings);
+    const whys = [
+      list.why,
+      witnesses.length > 0 && 'one path with each value shows DuckDB the types of the partitions',
+    ];
+    return { ...list, options: { ...layout.options, ...list.options }, why: whys.filter(Boolean).join('; ') };
   };
   const scanSql: Lake['scanSql'] = ({ positions, options }, more) =>
     readerSql(reader, pathList(positions.map((position) => at(listing.paths, position))), {
@@ -131,13 +134,13 @@ function lakeOf(
     columns: columnsOf(layout.columns),
     derived,
     partitioning,
-    readsAlike: (stored) => reading.columns.every(([, type]) => reading.agrees(stored, type)),
+    readsAlike: (stored) => reading.columns.every(([name, type]) => reading.agrees(stored, { path: [name], type })),
     restrict,
     scanSql,
     read(wanted, columns, work) {
       const { positions, options } = shortest(wanted, {});
       const files = positions.map((position) => at(listing.files, position));
-      const own = { ...withoutLayout(reader).layout, ...reading.options, ...options };
+      const own = { ...withoutLayout(reader).layout, ...reader.withoutPaths, ...options };
       // Only the paths as they are written give the columns that come from them.
       return readOnTheSide(files, relist, (keys) =>
         work(columns === 'own' ? readerSql(reader, pathList(keys), own) : scanSql(restrict(wanted)), positions),

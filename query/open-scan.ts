@@ -1,12 +1,12 @@
 import { Lru } from '../base/lru.ts';
 import { Refusal, reason } from '../base/reasons.ts';
 import { type IndexedLake, openIndexedLake } from '../indexes/lookup/indexed-lake.ts';
-import { type OpenIndexes, openIndexes } from '../indexes/lookup/open-indexes.ts';
+import { type OpenIndex, type OpenIndexes, openIndexes } from '../indexes/lookup/open-indexes.ts';
 import type { IndexCatalog, Segment } from '../indexes/storage/catalog.ts';
 import type { Listed } from '../lake/listing/lister.ts';
 import { canStandInList, type Pattern } from '../lake/paths/pattern.ts';
 import { engineOf } from '../lake/reading/facts.ts';
-import { readingOf } from '../lake/reading/ways.ts';
+import { readingsOf } from '../lake/reading/ways.ts';
 import type { Site } from '../sql/document.ts';
 import type { Request } from './request.ts';
 import { Trouble } from './trouble.ts';
@@ -49,12 +49,13 @@ export async function openScan(
   const key = JSON.stringify([
     site.reader,
     settings.binary_as_string,
+    settings.preserve_identifier_case,
     engineOf(settings),
     segments.map(({ id }) => id),
   ]);
-  const reading = readingOf(site.reader, settings);
+  const readings = readingsOf(site.reader, settings);
   const ofFormat = segments.filter(({ definition }) => definition.source.format === site.reader.format);
-  const ofReading = ofFormat.filter((segment) => segment.reading === reading);
+  const ofReading = ofFormat.filter((segment) => readings.includes(segment.reading));
   const otherOptions =
     ofFormat[0] && ofReading.length === 0
       ? reason('other-options', ofFormat[0].definition.source.options.slice(', '.length) || 'none')
@@ -69,6 +70,7 @@ export async function openScan(
       settings,
       lease: { settings: mirror, signal },
       relist,
+      findings: runtime.findings,
       mayReadAll: false,
     };
     lake = await openIndexedLake(listing, site.reader, segments, context).catch((error: unknown) => {
@@ -77,9 +79,10 @@ export async function openScan(
     });
     if (lake.settled) lakes.set(key, lake);
   }
-  const { usable, outdated } = openIndexes(lake, { settings });
+  const { usable, drifted, outdated } = openIndexes(lake, { settings });
   const { only } = runtime.options;
-  const indexes = { usable: only ? usable.filter(({ column }) => only.includes(column)) : usable, outdated };
+  const isAllowed = ({ column }: OpenIndex): boolean => only?.includes(column) ?? true;
+  const indexes = { usable: usable.filter(isAllowed), drifted: drifted.filter(isAllowed), outdated };
 
   const trouble = new Trouble();
   for (const problem of catalogs.flatMap(({ problems }) => problems)) trouble.warn(problem.reason);

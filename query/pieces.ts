@@ -17,6 +17,8 @@ export interface Pieces {
   readonly narrowed: NonNullable<ScanReport['narrowed']>;
   /** The data files that it opens. */
   readonly positions: readonly number[];
+  /** For the report: why some of those are needed only for the schema, if any are. */
+  readonly why: string | undefined;
 }
 
 /** What the statement around a scan can bear: several pieces, and a filter on `file_index`. */
@@ -70,9 +72,10 @@ export async function piecesFor(
   }
   const needsFileIndex = ({ positions }: Piece): boolean =>
     lake.restrict(positions).positions.length > positions.length;
+  const padded = pieces.find(needsFileIndex);
   if (pieces.length === 0 || (pieces.length > 1 && !mayUnite)) return undefined;
   // A filter on a column from the path makes DuckDB drop files from the list, and number the rest anew.
-  if ((lake.derived.size > 0 || !mayIndexFiles) && pieces.some(needsFileIndex)) return undefined;
+  if ((lake.derived.size > 0 || !mayIndexFiles) && padded) return undefined;
   const opened = new Set<number>();
   const selects = (readsAtOnce ? stretchesOf(pieces) : pieces.map((piece) => [piece])).map((stretch) => {
     if (stretch.length > 1) return readSideBySide(lake, stretch, opened);
@@ -84,6 +87,7 @@ export async function piecesFor(
     sql: selects.join(' UNION ALL '),
     narrowed: copies.some(Boolean) ? 'materialized' : 'row-groups',
     positions: [...opened].sort((a, b) => a - b),
+    why: padded && lake.restrict(padded.positions).why,
   };
 }
 

@@ -76,23 +76,23 @@ async function narrow(plans: readonly UsePlan[], mayWrap: boolean, context: UseC
   if (pieces) {
     return {
       narrowing: { replacement: { kind: 'query', sql: pieces.sql }, paths: pathsAt(pieces.positions) },
-      report: narrowedScan(scan, plans, { opened: pieces.positions, wanted, pieces }),
+      report: narrowedScan(scan, plans, { opened: pieces.positions, wanted, why: pieces.why, pieces }),
     };
   }
 
   const readsStructs = namesStruct(statement, catalog, lake.columns);
-  const { positions, options } = lake.restrict(wanted, { readsStructs, mayReadAll: guards.length > 0 });
+  const { positions, options, why } = lake.restrict(wanted, { readsStructs, mayReadAll: guards.length > 0 });
   const opened = [...new Set(positions)];
   const total = lake.listing.files.length;
   const isSlight = !lookups.exhaustive && total > MANY_FILES && total - positions.length < MIN_SKIPPED_SHARE * total;
-  if (opened.length === total || isSlight) return { report: wholeScan(scan, plans) };
+  if (opened.length === total || isSlight) return { report: wholeScan(scan, plans, { opened, wanted, why }) };
   const list = pathList(pathsAt(positions));
   return {
     narrowing: {
       replacement: { kind: 'files', list, options, guards, replacesList: scan.isList },
       paths: pathsAt(opened),
     },
-    report: narrowedScan(scan, plans, { opened, wanted, pieces }),
+    report: narrowedScan(scan, plans, { opened, wanted, why, pieces }),
   };
 }
 

@@ -5,6 +5,7 @@ import type { CoverageCache } from '../indexes/cache/coverage-cache.ts';
 import type { LookupCaches } from '../indexes/lookup/context.ts';
 import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import type { Catalogs } from '../indexes/storage/catalog.ts';
+import type { Findings } from '../lake/examiner.ts';
 import type { Lister } from '../lake/listing/lister.ts';
 import type { Listing } from '../lake/listing/listing.ts';
 import type { Parser } from '../sql/parser.ts';
@@ -25,6 +26,7 @@ export interface PlanningRuntime extends LookupCaches {
   readonly lister: Lister;
   readonly catalogs: Catalogs;
   readonly cache: CoverageCache | undefined;
+  readonly findings: Findings;
   /** These go when their listing does. */
   readonly lakes: WeakMap<Listing, Lru<string, IndexedLake>>;
   /** By the folder of a lake's index. */

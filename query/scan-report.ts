@@ -47,10 +47,24 @@ function listedScan({ site, lake, trouble }: OpenScan, plans: readonly UsePlan[]
 }
 
 /** The report of a scan that keeps every file, although its lookups ran. */
-export function wholeScan(scan: OpenScan, plans: readonly UsePlan[]): ScanReport {
+export function wholeScan(scan: OpenScan, plans: readonly UsePlan[], kept: Kept): ScanReport {
   const { stale, listing } = scan.lake;
   const why = reason(stale.length > listing.files.length / 2 ? 'stale-index' : 'all-files-match');
-  return { ...listedScan(scan, plans), reason: why };
+  const extra = keptForSchema(kept);
+  return { ...listedScan(scan, plans), ...extra, reason: extra.keptForSchema?.reason ?? why };
+}
+
+/** The positions of the files that a scan opens and of those that may match, and why the two differ. */
+interface Kept {
+  readonly opened: readonly number[];
+  readonly wanted: readonly number[];
+  readonly why: string | undefined;
+}
+
+function keptForSchema({ opened, wanted, why }: Kept): Pick<ScanReport, 'keptForSchema'> {
+  const isWanted = new Set(wanted);
+  const files = sum(opened, (position) => Number(!isWanted.has(position)));
+  return files > 0 ? { keptForSchema: { files, reason: reason('kept-for-schema', why || undefined) } } : {};
 }
 
 /** The report of a scan that has a use for which nothing was looked up, or no use at all. */
@@ -71,7 +85,7 @@ function whyIdle({ lake, trouble }: OpenScan, plan: UsePlan | undefined): Reason
 export function narrowedScan(
   scan: OpenScan,
   plans: readonly UsePlan[],
-  { opened, wanted, pieces }: { opened: readonly number[]; wanted: readonly number[]; pieces: Pieces | undefined },
+  { opened, wanted, why, pieces }: Kept & { readonly pieces: Pieces | undefined },
 ): ScanReport {
   const pathOf = (position: number): string => at(scan.lake.listing.paths, position);
   const isOpened = new Set(pieces ? opened : []);
@@ -81,6 +95,7 @@ export function narrowedScan(
     files: opened.map(pathOf),
     keptFiles: opened.length,
     keptRuns: toRuns(opened),
+    ...keptForSchema({ opened, wanted, why }),
     ...(pieces ? { narrowed: pieces.narrowed } : {}),
     ...(copiedFiles.length > 0 ? { copiedFiles } : {}),
   };

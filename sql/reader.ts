@@ -1,18 +1,24 @@
+import { at } from '../base/errors.ts';
 import { foldName, quoteName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import type { Call, Expr } from './ast.ts';
 import { contains, isOp, literal } from './expr.ts';
 import { isPrintable, toSql } from './print.ts';
+import { findOutsideBrackets, isSymbol, isWord, tokenize } from './tokens.ts';
 
 export type Format = 'parquet' | 'csv' | 'json';
 
 /** How a scan reads its files. Options are SQL constants by canonical name. */
 export interface Reader {
   readonly format: Format;
+  /** Set for `read_json_objects`, which gives each JSON value whole, in one column. */
+  readonly objects?: true | undefined;
   /** Options that decide which rows and values a file holds. An index is valid for one set of these. */
   readonly decoding: Readonly<Record<string, string>>;
   /** Options that only arrange columns. */
   readonly layout: Readonly<Record<string, string>>;
+  /** Options that replace those of `decoding` in a scan without the columns from paths. */
+  readonly withoutPaths?: Readonly<Record<string, string>>;
 }
 
 const FORMATS = new Map<string, Format>([
@@ -24,6 +30,9 @@ const FORMATS = new Map<string, Format>([
   ['read_json_auto', 'json'],
   ['read_ndjson', 'json'],
   ['read_ndjson_auto', 'json'],
+  ['read_json_objects', 'json'],
+  ['read_json_objects_auto', 'json'],
+  ['read_ndjson_objects', 'json'],
 ]);
 
 /** A cheap test that every text with a scan in it passes. */
@@ -40,7 +49,10 @@ const SYNONYMS = new Map([
   ['column_types', 'types'],
   ['column_names', 'names'],
 ]);
-/** These drop rows by what is selected, map columns in their own way, or guard data that an index would expose. */
+/**
+ * These drop rows by what is selected, map columns in their own way, or guard data that an index would expose. In JSON,
+ * though, `ignore_errors` drops no row: a bad line gives a row of NULLs, and a bad value a NULL, whatever is selected.
+ */
 const UNSAFE = /^(ignore_errors|store_rejects|rejects_\w+|schema|bound_schema|column_statistics|encryption_config)$/;
 
 /** An option of a later DuckDB might make one file's rows depend on the others, so only those listed here are followed. */
@@ -53,7 +65,7 @@ const KNOWN_OPTIONS: Readonly<Record<Format | 'all', string>> = {
     new_line normalize_names null null_padding nullstr parallel quote sample_size skip strict_mode thousands
     timestampformat types`,
   json: `array auto_detect columns convert_strings_to_integers dateformat field_appearance_threshold format geojson
-    map_inference_threshold maximum_depth maximum_object_size maximum_sample_files records sample_size timestampformat`,
+    ignore_errors map_inference_threshold maximum_depth maximum_object_size maximum_sample_files records sample_size timestampformat`,
 };
 
 function isKnownOption(format: Format, label: string): boolean {
@@ -86,10 +98,11 @@ export function readerOf(format: Format, { name, args, labels }: Call): Reader {
   args.slice(1).forEach((arg, index) => {
     const [label, value] = optionOf(arg, labels?.[index + 1]);
     const sql = constantSql(label, value);
-    if (UNSAFE.test(label) && sql !== 'false') throw new Refusal('unsafe-reading', label);
+    const isUnsafe = UNSAFE.test(label) && !(format === 'json' && label === 'ignore_errors' && sql === 'true');
+    if (isUnsafe && sql !== 'false') throw new Refusal('unsafe-reading', label);
     // DESCRIBE would not show it.
     if (/\bcollate\b/i.test(sql)) throw new Refusal('unsafe-reading', `a collation in ${label}`);
-    if (UNSAFE.test(label)) return;
+    if (isUnsafe) return;
     if (!isKnownOption(format, label)) throw new Refusal('unsupported-source', `the option ${label} is not known`);
     options.set(SYNONYMS.get(label) ?? label, sql);
   });
@@ -97,6 +110,7 @@ export function readerOf(format: Format, { name, args, labels }: Call): Reader {
   const entries = [...options].sort(([a], [b]) => (a < b ? -1 : 1));
   return {
     format,
+    ...(name.includes('_objects') ? { objects: true } : {}),
     decoding: Object.fromEntries(entries.filter(([label]) => !LAYOUT.test(label))),
     layout: Object.fromEntries(entries.filter(([label]) => LAYOUT.test(label))),
   };
@@ -135,13 +149,43 @@ function bareWordsAsText(expr: Expr): Expr {
     : { ...expr, args: expr.args.map(bareWordsAsText) };
 }
 
+/** The value of an option that takes a number. It is NaN if it is not written as a plain one. */
+export function numberOption({ decoding }: Reader, label: string): number | undefined {
+  const sql = decoding[label];
+  return sql === undefined ? undefined : Number(sql.replace(/[()\s]/g, ''));
+}
+
+/** The items of an option that is written as a struct or as a list. Those of a struct are each `name := value`. */
+export function optionItems(
+  { decoding }: Reader,
+  label: string,
+  shape: 'struct_pack' | 'list_value',
+): { name: string; sql: string }[] | undefined {
+  const sql = decoding[label] ?? '';
+  const tokens = tokenize(sql);
+  if (!isWord(tokens[0], shape)) return undefined;
+  const items: { name: string; sql: string }[] = [];
+  for (let first = 2; first < tokens.length - 1; ) {
+    const end = findOutsideBrackets(tokens, first, (token) => isSymbol(token, ','));
+    items.push({ name: at(tokens, first).value, sql: sql.slice(at(tokens, first).start, at(tokens, end - 1).end) });
+    first = end + 1;
+  }
+  return items;
+}
+
+export function readerName({ format, objects }: Pick<Reader, 'format' | 'objects'>): string {
+  return `read_${format}${objects ? '_objects' : ''}`;
+}
+
+/** An option whose value is empty is left out. */
 export function optionsSql(options: Readonly<Record<string, string>>): string {
   return Object.entries(options)
+    .filter(([, value]) => value !== '')
     .map(([name, value]) => `, ${/^[a-z]+_[a-z_]+$/.test(name) ? name : quoteName(name)} = ${value}`)
     .join('');
 }
 
 /** A reader call with the decoding options, and the given ones in place of the layout. */
 export function readerSql(reader: Reader, paths: string, options: Readonly<Record<string, string>>): string {
-  return `system.main.read_${reader.format}(${paths}${optionsSql({ ...reader.decoding, ...options })})`;
+  return `system.main.${readerName(reader)}(${paths}${optionsSql({ ...reader.decoding, ...options })})`;
 }

@@ -4,7 +4,7 @@ import { Refusal } from '../base/reasons.ts';
 import type { TableRef } from './ast.ts';
 import type { Document, InlinedView, Site } from './document.ts';
 import { contains } from './expr.ts';
-import { optionsSql } from './reader.ts';
+import { optionsSql, readerSql } from './reader.ts';
 import { type Edit, type Span, splice } from './statements.ts';
 import { isSymbol } from './tokens.ts';
 
@@ -58,6 +58,10 @@ function siteEdit(site: Site, replacement: Replacement): Edit {
     guards.length > 0 || hasParameter(site)
       ? `CASE WHEN ${guards.join(' AND ') || 'true'} THEN ${list} ELSE ${replacesList ? original : `system.main.list_value(${original})`} END`
       : list;
+  // DuckDB 2.0 refuses an option that is given twice, so where one is replaced the whole call is written anew.
+  const { decoding, layout } = site.reader;
+  if (Object.keys(options).some((name) => name in decoding || name in layout))
+    return aliased(site.whole, site.ref, readerSql(site.reader, paths, { ...layout, ...options }), site.implicitAlias);
   const text = paths + optionsSql(options);
   if (site.argument) return { ...span, text };
   return aliased(span, site.ref, `system.main.read_${site.reader.format}(${text})`, site.implicitAlias);

@@ -1,6 +1,6 @@
 import { groupBy, sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
-import { checksum } from '../../lake/stores/sealed.ts';
+import type { Column, DataType } from '../../sql/ast.ts';
 import { columnsOf } from '../../sql/data-type.ts';
 import { raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
@@ -10,7 +10,7 @@ import { typeAt } from '../lookup/assignment.ts';
 import type { IndexShape } from '../storage/format.ts';
 import type { Batch, IndexSpec, InspectedFile, Job } from './job.ts';
 import type { Limits } from './limits.ts';
-import { basicSettingsOf, settingsOf } from './targets.ts';
+import { settingsOf } from './targets.ts';
 
 /** A segment is staged and sorted in memory, so these and `Limits.segmentRows` bound a build's memory. */
 const MAX_VALUES = 48_000_000;
@@ -24,22 +24,11 @@ const TEXT_BYTES_PER_ROW = 40;
 const COMPRESSION_RATIO = 6;
 const OUTGROWN = 2;
 
-/** Changes when the lake's type for an indexed field does, or the set of indexes. */
-export function lakeTypesOf(
-  { columns, lake, settings }: Pick<Job, 'columns' | 'lake' | 'settings'>,
-  dependencies: typeof settingsOf = settingsOf,
-): string {
-  const described = columns.map(({ target }) => [
-    target.fields.map(({ type }) => type.sql),
-    target.type.sql,
-    dependencies(target, lake.reader.format, settings),
-  ]);
-  return checksum(JSON.stringify([...new Set(described.map((entry) => JSON.stringify(entry)))].sort()));
-}
-
-/** Whether a segment's `lakeTypes` are the present ones, as this release or the first one would write them. */
-export function hasLakeTypes(lakeTypes: string, job: Pick<Job, 'columns' | 'lake' | 'settings'>): boolean {
-  return lakeTypes === lakeTypesOf(job) || lakeTypes === lakeTypesOf(job, basicSettingsOf);
+/** A column of the type NULL has no values, and so is indexed like one that the file lacks. */
+function ownType(columns: readonly Column[], path: readonly string[]): ReturnType<typeof typeAt> {
+  const isNull = (_: string, last: number): boolean =>
+    (typeAt(columns, path.slice(0, last + 1)) as DataType).sql === '"NULL"';
+  return path.some(isNull) ? 'absent' : typeAt(columns, path);
 }
 
 /** The indexes that can be built on files with these columns. Values are taken in the file's own type. */
@@ -50,7 +39,7 @@ export function specsFor(
 ): IndexSpec[] {
   const columns = columnsOf(described);
   return job.columns.flatMap(({ column, kind, tuning, target }): IndexSpec[] => {
-    const found = target.fields.map((field) => typeAt(columns, field.path));
+    const found = target.fields.map((field) => ownType(columns, field.path));
     if (found.includes('other')) return [];
     const types = target.fields.map((field, index) => (typeof found[index] === 'object' ? found[index] : field.type));
     const isField = target.expr.kind === 'field';
@@ -60,7 +49,7 @@ export function specsFor(
     if (!codec || KINDS[kind].refuses(codec)) return [];
     const fitted = KINDS[kind].fit?.(tuning, codec) ?? tuning;
     const value = rewrite(target.expr, (part) =>
-      part.kind === 'field' && typeAt(columns, part.path) === 'absent'
+      part.kind === 'field' && ownType(columns, part.path) === 'absent'
         ? raw(`CAST(NULL AS ${part.type.sql})`)
         : undefined,
     );
@@ -119,11 +108,16 @@ export function isOutgrown({ kind, tuning }: IndexShape, job: Pick<Job, 'lake' |
   return Object.entries(wanted).some(([key, number]) => number > (tuning[key] ?? 0));
 }
 
-/** Splits files into batches of about equal size, keeping their order. */
-export function planBatches(files: readonly InspectedFile[], job: Job): Omit<Batch, 'id'>[] {
+/** Splits files into batches of about equal size, keeping their order. `newRows` is by how many they make the index grow. */
+export function planBatches(
+  files: readonly InspectedFile[],
+  job: Job,
+  newRows = sum(files, rowsOf),
+): Omit<Batch, 'id'>[] {
   const names = new Set(job.columns.flatMap(({ target }) => target.fields.map(({ path }) => path[0]?.toLowerCase())));
   const keys = new Map<InspectedFile['schema'], string>();
   const keyOf = ({ schema }: InspectedFile): string => {
+    if (!job.lake.reading.hasOwnTypes) return '';
     // One scan reads a batch, with the first file's types, so its files must agree on the columns that it reads.
     const relevant = schema.columns.filter(
       ([name]) => names.has(name.toLowerCase()) || /^file_(index|row_number)$/i.test(name),
@@ -138,7 +132,7 @@ export function planBatches(files: readonly InspectedFile[], job: Job): Omit<Bat
     keys.set(schema, key);
     return key;
   };
-  const lakeRows = Math.max(job.limits.lakeRows, indexedRows(job) + sum(files, rowsOf));
+  const lakeRows = Math.max(job.limits.lakeRows, indexedRows(job) + newRows);
   return [...groupBy(files, keyOf).values()].flatMap((group) => {
     const specs = specsFor(at(group, 0).schema, job, lakeRows);
     const limit = rowLimit(specs, job.limits);

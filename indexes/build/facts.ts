@@ -1,19 +1,14 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { isDeepStrictEqual } from 'node:util';
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
 import { giveWay } from '../../base/turns.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
-import { dialectOf } from '../../lake/reading/dialect.ts';
-import { digestOf } from '../../lake/reading/facts.ts';
-import { describe, physicalScan } from '../../lake/reading/scans.ts';
+import type { FileList } from '../../lake/reading/reading.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
-import type { Descriptor } from '../storage/format.ts';
-import type { Job } from './job.ts';
+import type { InspectedFile, Job } from './job.ts';
 import { numberedScan } from './scan.ts';
 
 const HASHED_AT_ONCE = 2 ** 20;
@@ -53,15 +48,6 @@ async function hashFile(path: string, buffer: Buffer): Promise<string> {
   return hash.digest().toString('hex', 0, 16);
 }
 
-export async function sampleFacts(
-  connection: DuckDBConnection,
-  { reader, reading, listing, physical }: IndexedLake,
-): Promise<Descriptor['sample']> {
-  if (reading.sampleSize === 0) return undefined;
-  const { text, fixesDates } = await dialectOf(connection, reader, at(listing.files, 0), physical);
-  return { digest: digestOf(listing.files.slice(0, reading.sampleSize)), dialect: text, fixesDates };
-}
-
 /**
  * For each CSV or JSON file, 1 if all its rows come out the same when only the lake's first file is sampled. A query
  * that keeps only such files needs one file for the schema, and not the whole sample.
@@ -69,21 +55,20 @@ export async function sampleFacts(
 export async function readAlike(
   connection: DuckDBConnection,
   lake: IndexedLake,
-  paths: readonly string[],
+  files: readonly InspectedFile[],
 ): Promise<number[]> {
-  const { reader, listing, physical } = lake;
+  const { physical } = lake;
+  const paths = files.map(({ file }) => file.path);
   const none = paths.map(() => 0);
-  const option = lake.reading.firstFileOnly;
-  if (!option) return none;
-  const digests = async (alone?: Record<string, string>): Promise<Map<number, string>> => {
+  const options = lake.reading.trialFor?.(files.map(({ position }) => position));
+  if (!options) return none;
+  const digests = async (alone?: FileList): Promise<Map<number, string>> => {
     const { from, file } = numberedScan(lake, paths, physical, alone);
     const rows = await rowsOf(connection, `SELECT ${file}, count(*), sum(hash(*COLUMNS(*))) ${from} GROUP BY 1`);
     return new Map(rows.map(([number, ...digest]) => [Number(number), digest.join()]));
   };
   try {
-    const own = await describe(connection, `FROM ${physicalScan(reader, listing.paths.slice(0, 1))}`);
-    if (!isDeepStrictEqual(own, physical)) return none;
-    const [together, alone] = [await digests(), await digests(option)];
+    const [together, alone] = [await digests(), await digests({ positions: [0], options })];
     return paths.map((_, number) => Number(together.get(number) === alone.get(number)));
   } catch {
     return none;

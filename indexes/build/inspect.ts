@@ -1,32 +1,67 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
+import pLimit from 'p-limit';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
-import { blamedPath, causeOf } from '../../duckdb/failures.ts';
+import { blamedPath, causeOf, isOutOfRoom } from '../../duckdb/failures.ts';
 import { SOUND_STATISTICS } from '../../lake/reading/facts.ts';
-import { describe, physicalScan } from '../../lake/reading/scans.ts';
-import type { ColumnText } from '../../sql/data-type.ts';
+import type { Reading } from '../../lake/reading/reading.ts';
+import { describe, ExaminationError, physicalScan } from '../../lake/reading/scans.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
-import type { InspectedFile } from './job.ts';
+import { faultOf, findUnreadable, UnreadableFiles } from './faults.ts';
+import type { InspectedFile, Job } from './job.ts';
 
-/** Learns each file's columns, and for Parquet its rows, without reading its data. */
+/** A text file takes a few short statements, so a second one fills the gaps of the first. */
+const TEXTS_AT_ONCE = 2;
+
+/** Learns each file's columns, and for Parquet its rows. It throws `UnreadableFiles` for all that it cannot read. */
 export async function inspectFiles(
+  positions: readonly number[],
+  job: Pick<Job, 'lake' | 'engine' | 'signal'>,
+): Promise<InspectedFile[]> {
+  const { lake, engine, signal } = job;
+  const located = positions.map((position) => ({ position, file: at(lake.listing.files, position), rowGroups: 1 }));
+  if (lake.reading.inspect) return inspectTexts(located, lake.reading.inspect.bind(lake.reading));
+  const inspect = (some: readonly Located[]): Promise<InspectedFile[]> =>
+    engine.borrow((connection) => inspectParquet(connection, lake, some), { signal });
+  try {
+    return await inspect(located);
+  } catch (error) {
+    const byFile = new Map(located.map((entry) => [entry.file, entry]));
+    const faults = await findUnreadable(
+      [...byFile.keys()],
+      (files) => inspect(files.flatMap((file) => byFile.get(file) ?? [])),
+      signal,
+    );
+    throw faults.length > 0 ? new UnreadableFiles(faults) : error;
+  }
+}
+
+type Located = Omit<InspectedFile, 'schema'>;
+
+async function inspectTexts(
+  located: readonly Located[],
+  inspect: NonNullable<Reading['inspect']>,
+): Promise<InspectedFile[]> {
+  const limit = pLimit(TEXTS_AT_ONCE);
+  const outcomes = await Promise.allSettled(
+    located.map((entry) => limit(async () => ({ ...entry, schema: await inspect(entry.position) }))),
+  );
+  const faults = outcomes.flatMap((outcome, number) => {
+    if (outcome.status === 'fulfilled') return [];
+    if (!(outcome.reason instanceof ExaminationError) || isOutOfRoom(outcome.reason)) throw outcome.reason;
+    return [faultOf(at(located, number).file, outcome.reason.cause)];
+  });
+  if (faults.length > 0) throw new UnreadableFiles(faults);
+  return outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
+}
+
+async function inspectParquet(
   connection: DuckDBConnection,
   lake: IndexedLake,
-  positions: readonly number[],
+  located: readonly Located[],
 ): Promise<InspectedFile[]> {
-  const { reader, listing } = lake;
-  const located = positions.map((position) => ({ position, file: at(listing.files, position), rowGroups: 1 }));
-  if (lake.reading.sampleSize > 0) {
-    const schema = { columns: lake.physical, variant: '' };
-    return located.map((entry) => ({ ...entry, schema }));
-  }
   const inspected: InspectedFile[] = [];
-  if (reader.format !== 'parquet') {
-    for (const entry of located)
-      inspected.push({ ...entry, schema: await ownTextSchema(connection, lake, entry.file.path) });
-    return inspected;
-  }
   const footers = await readFooters(
     connection,
     located.map(({ file }) => file.path),
@@ -76,17 +111,6 @@ async function readFooters(
       { schema: `${digest} ${writer}`, writer: String(writer), rows: Number(rows), rowGroups: Number(groups) },
     ]),
   );
-}
-
-/** A column with no value is described as VARCHAR, but unites with other types as if it had none. */
-async function ownTextSchema(
-  connection: DuckDBConnection,
-  { reader }: IndexedLake,
-  path: string,
-): Promise<{ columns: ColumnText[]; variant: string }> {
-  const scan = physicalScan(reader, [path]);
-  const [filled = []] = await rowsOf(connection, `SELECT count(COLUMNS(*)) > 0 FROM ${scan}`);
-  return { columns: await describe(connection, `FROM ${scan}`), variant: filled.map(Number).join('') };
 }
 
 /** DuckDB's message does not always name the file, so the files are halved until one is left. */

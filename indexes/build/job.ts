@@ -1,5 +1,6 @@
 import type { Progress } from '../../base/status.ts';
 import type { Engine, Settings } from '../../duckdb/engine.ts';
+import type { Findings } from '../../lake/examiner.ts';
 import type { Lister } from '../../lake/listing/lister.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import type { Stores } from '../../lake/stores/stores.ts';
@@ -11,6 +12,7 @@ import type { Blobs } from '../storage/blobs.ts';
 import type { Catalogs } from '../storage/catalog.ts';
 import type { Blob, Definition, IndexedColumn, IndexShape, StoredIndex, StoredRoot } from '../storage/format.ts';
 import type { Home } from '../storage/home.ts';
+import type { LeftOut } from './faults.ts';
 import type { Limits } from './limits.ts';
 import type { Slice } from './slices.ts';
 import type { SampledRows } from './summary.ts';
@@ -41,6 +43,13 @@ export interface Job extends Services {
   readonly startedAs: string;
   /** In an upgrade, the ids of the descriptors that an older release may take for live ones. */
   readonly formerIds: ReadonlySet<string>;
+  readonly findings: Findings;
+  /** The files of the source that are not in `lake`, or that will not be once it is opened again. */
+  readonly leftOut: LeftOut;
+  /** Whether the first file that cannot be read ends the run. */
+  readonly stopsAtFault: boolean;
+  /** Whether no entry of a file that has gone or changed may be left. */
+  readonly purges: boolean;
   progress(progress: Progress): void;
 }
 
@@ -75,6 +84,7 @@ export interface WrittenSegment {
   /** By file. */
   readonly rows: number[];
   readonly physicalRows: boolean;
+  readonly orderedRows?: boolean | undefined;
 }
 
 /** An index whose entries are about to be stored. */

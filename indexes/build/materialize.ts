@@ -41,7 +41,8 @@ export async function materialize(group: SegmentGroup, id: string, job: Job): Pr
     ).values(),
   ];
   const budget = Math.floor(job.definition.materialize * sum(live, (file) => at(segment.files.rows, file)));
-  const isUniform = segment.schemas.every(({ columns }) => isDeepStrictEqual(columns, lake.physical));
+  const isUniform =
+    !lake.reading.hasOwnTypes || segment.schemas.every(({ columns }) => isDeepStrictEqual(columns, lake.physical));
   // Reading a zoned time from text depends on settings that a copy of whole rows does not record.
   const isZonedText = lake.reader.format !== 'parquet' && lake.physical.some(([, type]) => /TIME ZONE|TZ/.test(type));
   if (!isUniform || isZonedText || specs.length === 0 || budget < 2) return nothing;

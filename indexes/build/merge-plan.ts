@@ -1,5 +1,6 @@
 import { groupBy, sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
+import { mergeKeyOf } from '../../lake/reading/facts.ts';
 import type { FileGroup } from '../lookup/assignment.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { MAX_SEGMENT_ROWS, shapeOfIndex } from '../storage/format.ts';
@@ -19,8 +20,11 @@ const MAX_DEAD_SHARE = 0.3;
 /** A descriptor lists its files, and is read in one piece. */
 const MAX_RUN_FILES = 200_000;
 
-/** Which segments to rewrite as one: those of a like size, and one that is mostly about files that are gone. */
-export function planMerges(groups: readonly SegmentGroup[], job: Pick<Job, 'definition' | 'limits'>): SegmentGroup[][] {
+/** Which segments to rewrite as one: those of a like size, and one with many files that are gone, or with any in a purge. */
+export function planMerges(
+  groups: readonly SegmentGroup[],
+  job: Pick<Job, 'definition' | 'limits' | 'purges'>,
+): SegmentGroup[][] {
   return [...groupBy(groups, shapeOf).values()].flatMap((family) => {
     // A segment's materialized rows are chosen in memory, so such a segment stays as small as a built one.
     const [maxRows, maxFiles] =
@@ -39,14 +43,18 @@ export function planMerges(groups: readonly SegmentGroup[], job: Pick<Job, 'defi
     // In the order of their files, which keeps the rows of one partition or one stretch of time together.
     const placeOf = ({ positions }: SegmentGroup): number => positions.find(({ length }) => length > 0)?.[0] ?? 0;
     return bins
-      .filter((bin) => bin.length > 1 || bin.some(isWasteful))
+      .filter((bin) => bin.length > 1 || bin.some(job.purges ? hasDeadFiles : isWasteful))
       .map((bin) => bin.toSorted((a, b) => placeOf(a) - placeOf(b)));
   });
 }
 
 /** Only segments that were read alike, and that have the same indexes, can be merged. */
-function shapeOf({ segment: { indexes, engine, sample, physicalRows, schemas } }: SegmentGroup): string {
-  return JSON.stringify([engine, sample, physicalRows, sample && schemas, indexes.map(shapeOfIndex)]);
+function shapeOf({ segment }: SegmentGroup): string {
+  return JSON.stringify([mergeKeyOf(segment), segment.physicalRows, segment.indexes.map(shapeOfIndex)]);
+}
+
+function hasDeadFiles({ positions }: SegmentGroup): boolean {
+  return positions.some(({ length }) => length === 0);
 }
 
 function isWasteful({ rows, rowStarts }: SegmentGroup): boolean {

@@ -2,11 +2,12 @@ import pLimit from 'p-limit';
 import { sum, toRuns } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
+import { mergedSample } from '../../lake/reading/facts.ts';
 import { KINDS } from '../kinds/index.ts';
-import { findParts, keyCodecOf, type Root, type RootedIndex, readRoot } from '../lookup/root.ts';
+import { findParts, keyCodecOf, type Root, type RootedIndex, readRoot, type SegmentIndex } from '../lookup/root.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { type Descriptor, type FileTable, type StoredIndex, sameColumn, shapeOfIndex } from '../storage/format.ts';
-import { lakeTypesOf, TEXT_WEIGHT } from './batches.ts';
+import { TEXT_WEIGHT } from './batches.ts';
 import type { Job, Move, PackedSlice, Packing, SliceInput } from './job.ts';
 import type { SegmentGroup } from './merge-plan.ts';
 import { storeRoot } from './roots.ts';
@@ -17,12 +18,18 @@ import { successorOf } from './successor.ts';
 /** Slices go through the keys in order, so each input needs only the page that it has reached. */
 const PAGE_BYTES = 16 * 2 ** 20;
 
-/** A segment that is being merged, with where its live files and their rows go. */
-interface Member {
-  readonly group: SegmentGroup;
-  readonly live: readonly number[];
+/** Where the ids of some files, and those of their rows, go. */
+export interface Moves {
   readonly fileMoves: readonly Move[];
   readonly rowMoves: readonly Move[];
+  /** Whether the input has no other files, and they all move alike. */
+  readonly isWhole: boolean;
+}
+
+/** A segment that is being merged, with its live files. */
+interface Member extends Moves {
+  readonly group: SegmentGroup;
+  readonly live: readonly number[];
 }
 
 /**
@@ -44,37 +51,60 @@ export async function mergeSegments(
   const indexes: StoredIndex[] = [];
   for (const [place, [number, model]] of wanted.entries()) {
     const packing = { stem: `${id}/${place}`, index: shapeOfIndex(model), ...size };
-    indexes.push(await mergeIndex(members, number, packing, job, (share) => onStep((place + share) / wanted.length)));
+    const inputs = members.map(({ group: { segment }, ...moves }) => ({
+      segment,
+      index: at(segment.indexes, number),
+      ...moves,
+    }));
+    indexes.push(await mergeIndex(inputs, packing, job, (share) => onStep((place + share) / wanted.length)));
   }
   const segments = groups.map(({ segment }) => segment);
-  return { ...successorOf(segments, job, id), lakeTypes: lakeTypesOf(job), schemas, files, indexes, copies: undefined };
+  const [sample, orderedRows] = [mergedSample(segments), segments.every((segment) => segment.orderedRows) || undefined];
+  return { ...successorOf(segments, job, id), sample, orderedRows, schemas, files, indexes, copies: undefined };
 }
 
-/** Each run of live files keeps its ids in one stretch, which moves as a whole. */
 function membersOf(groups: readonly SegmentGroup[]): Member[] {
-  let [nextFile, nextRow] = [0, 0];
+  const next = { file: 0, row: 0 };
   return groups.map((group) => {
+    const { rows } = group.segment.files;
     const live = [...group.positions.keys()].filter((file) => at(group.positions, file).length > 0);
-    const rowStarts = rowStartsOf(group.segment.files.rows);
-    const [fileMoves, rowMoves]: [Move[], Move[]] = [[], []];
-    for (const [first, count] of toRuns(live)) {
-      const [start, stop] = [at(rowStarts, first), at(rowStarts, first + count)];
-      fileMoves.push({ start: first, stop: first + count, shift: nextFile - first });
-      rowMoves.push({ start, stop, shift: nextRow - start });
-      nextFile += count;
-      nextRow += stop - start;
-    }
-    return { group, live, fileMoves, rowMoves };
+    const member = { group, live, ...movesOutOf(live, rows, next) };
+    next.file += live.length;
+    next.row += sum(live, (file) => at(rows, file));
+    return member;
   });
+}
+
+/** Takes some of a segment's files, whose rows are given, and numbers them from `first` on. Neighbours move together. */
+function movesOutOf(files: readonly number[], rows: readonly number[], first: { file: number; row: number }): Moves {
+  const rowStarts = rowStartsOf(rows);
+  const [fileMoves, rowMoves]: [Move[], Move[]] = [[], []];
+  let { file: nextFile, row: nextRow } = first;
+  for (const [from, count] of toRuns(files)) {
+    const [start, stop] = [at(rowStarts, from), at(rowStarts, from + count)];
+    fileMoves.push({ start: from, stop: from + count, shift: nextFile - from });
+    rowMoves.push({ start, stop, shift: nextRow - start });
+    nextFile += count;
+    nextRow += stop - start;
+  }
+  return { fileMoves, rowMoves, isWhole: files.length === rows.length };
+}
+
+/** The other way: files that are numbered from 0 become these files of a segment. */
+export function movesInto(files: readonly number[], rows: readonly number[]): Moves {
+  const { fileMoves, rowMoves } = movesOutOf(files, rows, { file: 0, row: 0 });
+  const back = ({ start, stop, shift }: Move): Move => ({ start: start + shift, stop: stop + shift, shift: -shift });
+  return { fileMoves: fileMoves.map(back), rowMoves: rowMoves.map(back), isWhole: fileMoves.length === 1 };
 }
 
 function mergedFiles(members: readonly Member[]): Pick<Descriptor, 'files' | 'schemas'> {
   const textsOf = new Map(
     members.map(({ group: { segment } }) => [segment, segment.schemas.map((schema) => JSON.stringify(schema))]),
   );
-  const numbers = new Map([...new Set([...textsOf.values()].flat())].map((text, number) => [text, number]));
   const gather = <T>(of: (segment: Segment, file: number) => T): T[] =>
     members.flatMap(({ group, live }) => live.map((file) => of(group.segment, file)));
+  const texts = gather((segment, file) => at(textsOf.get(segment) ?? [], at(segment.files.schema, file)));
+  const numbers = new Map([...new Set(texts)].map((text, number) => [text, number]));
   const column = <Name extends keyof FileTable>(name: Name): FileTable[Name] =>
     gather(({ files }, file) => files[name][file]) as FileTable[Name];
   const files: FileTable = {
@@ -86,15 +116,15 @@ function mergedFiles(members: readonly Member[]): Pick<Descriptor, 'files' | 'sc
     checksum: column('checksum'),
     rows: column('rows'),
     rowGroups: column('rowGroups'),
-    schema: gather((segment, file) => numbers.get(at(textsOf.get(segment) ?? [], at(segment.files.schema, file))) ?? 0),
+    schema: texts.map((text) => numbers.get(text) ?? 0),
     alike: column('alike'),
   };
   return { files, schemas: [...numbers.keys()].map((text) => JSON.parse(text)) };
 }
 
-async function mergeIndex(
-  members: readonly Member[],
-  number: number,
+/** Sorts the entries of some indexes into one, under their new ids. */
+export async function mergeIndex(
+  inputs: readonly (SegmentIndex & Moves)[],
   packing: Packing,
   job: Job,
   onStep: (share: number) => void,
@@ -103,11 +133,8 @@ async function mergeIndex(
   const byRows = KINDS[packing.index.kind].entry === 'row';
   const source = { blobs: job.blobs, roots: new Lru<string, Root>(PAGE_BYTES) };
   const sources: (RootedIndex & Pick<SliceInput, 'moves' | 'isWhole'>)[] = [];
-  for (const { group, live, fileMoves, rowMoves } of members) {
-    const { segment } = group;
-    const index = at(segment.indexes, number);
+  for (const { segment, index, fileMoves, rowMoves, isWhole } of inputs) {
     const root = await readRoot({ segment, index }, codec, source);
-    const isWhole = live.length === segment.files.path.length;
     sources.push({ segment, index, root, moves: byRows ? rowMoves : fileMoves, isWhole });
   }
   const expectedEntries = sum(sources, ({ root }) => root.histogram.entries);
@@ -116,13 +143,13 @@ async function mergeIndex(
   const slices = cutSlices(fences, codec, size, byRows ? packing.rows : packing.files);
 
   const inputsOf = async (slice: Slice): Promise<SliceInput[]> => {
-    const inputs: SliceInput[] = [];
+    const reached: SliceInput[] = [];
     for (const { moves, isWhole, ...rooted } of sources) {
       const ids = formerIds(moves, slice);
       const parts = ids ? await findParts(rooted, keysOfSlice(slice, codec), ids, source) : [];
-      if (parts.length > 0) inputs.push({ home: rooted.segment.home, parts, moves, isWhole });
+      if (parts.length > 0) reached.push({ home: rooted.segment.home, parts, moves, isWhole });
     }
-    return inputs;
+    return reached;
   };
   let done = 0;
   const packed = await eachUntilFailure(slices, job.writer.concurrency ?? 1, async (slice, place) => {

@@ -4,22 +4,26 @@ import { at, LakeskipError } from '../../base/errors.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import { type Pattern, relativeTo } from '../../lake/paths/pattern.ts';
 import { engineOf } from '../../lake/reading/facts.ts';
-import { readingOf } from '../../lake/reading/ways.ts';
+import { readingsOf } from '../../lake/reading/ways.ts';
 import { changedFiles, settle } from '../../lake/side-read.ts';
 import { uniqueName } from '../../lake/stores/sealed.ts';
 import { documentPath } from '../storage/catalog.ts';
 import { blobsOf, type Descriptor, MAX_SEGMENT_ROWS } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
-import { lakeTypesOf, planBatches } from './batches.ts';
-import { contentChecksums, readAlike, sampleFacts } from './facts.ts';
-import { blameFile, inspectFiles } from './inspect.ts';
+import { planBatches } from './batches.ts';
+import { contentChecksums, readAlike } from './facts.ts';
+import { faultsIn, UnreadableFiles } from './faults.ts';
+import { inspectFiles } from './inspect.ts';
 import type { Batch, InspectedFile, Job } from './job.ts';
 
 const INSPECTED_AT_ONCE = 2_000;
 /** The share of a build's progress that goes to reading footers. */
 const INSPECTION_SHARE = 0.1;
 
-/** Indexes the files at these positions. Each segment is published as it is finished, so an interruption loses one. */
+/**
+ * Indexes the files at these positions. Each segment is published as it is finished, so an interruption loses one. A
+ * batch with a file that cannot be read is given up, for the caller to try again without that file.
+ */
 export async function buildSegments(
   positions: readonly number[],
   patterns: readonly Pattern[],
@@ -39,7 +43,6 @@ export async function buildSegments(
     job.progress({ phase: 'index', done: INSPECTION_SHARE * from, total });
     inspected.push(...(await inspect(positions.slice(from, from + INSPECTED_AT_ONCE), patterns, job)));
   }
-  const sample = await job.engine.borrow((connection) => sampleFacts(connection, lake), { signal });
   const batches = planBatches(
     inspected.filter(({ rows = 0 }) => rows < MAX_SEGMENT_ROWS / 2),
     job,
@@ -58,7 +61,9 @@ export async function buildSegments(
         total,
       });
     };
-    const segment = await buildUnchanged(batch, sample, patterns, job, onStep);
+    const segment = await buildUnchanged(batch, patterns, job, onStep).catch((error: unknown) =>
+      leaveOut(error, patterns, job),
+    );
     if (!segment) return;
     await publishSegment(segment, job);
     onPublished(segment);
@@ -75,80 +80,93 @@ export async function buildSegments(
 /** Files that change while they are read are left out, and the rest is built again. */
 async function buildUnchanged(
   batch: Omit<Batch, 'id'>,
-  sample: Descriptor['sample'],
   patterns: readonly Pattern[],
   job: Job,
   onStep: (share: number) => void,
 ): Promise<Descriptor | undefined> {
   const { files } = batch;
   const id = uniqueName(job.definition.id);
-  const outcome = await buildOne({ ...batch, id }, sample, job, onStep).catch((error: unknown) => ({ error }));
-  const intact = job.signal?.aborted ? files : await unchanged(files, patterns, job);
+  const outcome = await buildOne({ ...batch, id }, job, onStep).catch((error: unknown) => ({ error }));
+  const intact = job.signal?.aborted ? files : await unchangedSinceRead(files, patterns, job);
   if (intact.length === files.length && !('error' in outcome)) return outcome;
   await discard(id, job);
   if (intact.length === files.length && 'error' in outcome) throw outcome.error;
-  return intact.length > 0 ? buildUnchanged({ ...batch, files: intact }, sample, patterns, job, onStep) : undefined;
+  return intact.length > 0 ? buildUnchanged({ ...batch, files: intact }, patterns, job, onStep) : undefined;
 }
 
+/** The files that can be read. The others are left out. */
 async function inspect(positions: readonly number[], patterns: readonly Pattern[], job: Job): Promise<InspectedFile[]> {
-  const { lake, engine, signal } = job;
-  const run = (some: readonly number[]): Promise<InspectedFile[]> =>
-    engine.borrow((connection) => inspectFiles(connection, lake, some), { signal });
+  if (positions.length === 0) return [];
   try {
-    return await run(positions);
+    return await inspectFiles(positions, job);
   } catch (error) {
-    signal?.throwIfAborted();
-    const located = positions.map((position) => ({ position, file: at(lake.listing.files, position) }));
-    const intact = await unchanged(located, patterns, job);
-    if (intact.length < located.length)
-      return intact.length > 0
-        ? inspect(
-            intact.map(({ position }) => position),
-            patterns,
-            job,
-          )
-        : [];
-    const byPath = new Map(located.map(({ file, position }) => [file.path, position]));
-    throw await blameFile([...byPath.keys()], error, (paths) => run(paths.map((path) => byPath.get(path) ?? 0)));
+    await leaveOut(error, patterns, job);
+    const rest = positions.filter((position) => !job.leftOut.has(at(job.lake.listing.files, position).key));
+    return inspect(rest, patterns, job);
   }
 }
 
-/** Those that are still as they were listed; none, if a file of the sample that types them all is not. */
+/** Notes the files that an error blames, for the run to go on without them. It throws any other error. */
+export async function leaveOut(error: unknown, patterns: readonly Pattern[], job: Job): Promise<void> {
+  job.signal?.throwIfAborted();
+  if (!(error instanceof UnreadableFiles)) throw error;
+  const changed = await changedFiles(
+    error.faults.map(({ file }) => file),
+    job.lister.relister(patterns),
+  );
+  for (const fault of error.faults) job.leftOut.set(fault.file.key, changed.has(fault.file) ? undefined : fault);
+  requireNoFault(job);
+}
+
+export function requireNoFault({ stopsAtFault, leftOut }: Pick<Job, 'stopsAtFault' | 'leftOut'>): void {
+  const faults = stopsAtFault ? faultsIn(leftOut) : [];
+  if (faults.length > 0) throw new UnreadableFiles(faults);
+}
+
+/** Those that are still as they were listed; none, if one of the files in `lead` is not. */
 export async function unchanged<T extends { readonly file: LakeFile }>(
   items: readonly T[],
   patterns: readonly Pattern[],
   { lake, lister, engine }: Job,
+  lead: readonly number[] = [],
 ): Promise<T[]> {
-  const sample = lake.listing.files.slice(0, lake.reading.sampleSize);
-  const changed = await changedFiles([...sample, ...items.map(({ file }) => file)], lister.relister(patterns));
+  const leaders = lead.map((position) => at(lake.listing.files, position));
+  const changed = await changedFiles([...leaders, ...items.map(({ file }) => file)], lister.relister(patterns));
   const isDoubtful = (file: LakeFile): boolean => changed.has(file) || engine.unvalidated.has(file.key);
-  return sample.some(isDoubtful) ? [] : items.filter(({ file }) => !isDoubtful(file));
+  return leaders.some(isDoubtful) ? [] : items.filter(({ file }) => !isDoubtful(file));
 }
 
-async function buildOne(
-  batch: Batch,
-  sample: Descriptor['sample'],
+/** As `unchanged`, for files that were read, and so depend on those that stood before them in the list. */
+export function unchangedSinceRead<T extends Pick<InspectedFile, 'file' | 'position'>>(
+  files: readonly T[],
+  patterns: readonly Pattern[],
   job: Job,
-  onStep: (share: number) => void,
-): Promise<Descriptor> {
+): Promise<T[]> {
+  const { reading, physical } = job.lake;
+  return unchanged(
+    files,
+    patterns,
+    job,
+    reading.leadOf(
+      files.map(({ position }) => position),
+      physical,
+    ).positions,
+  );
+}
+
+async function buildOne(batch: Batch, job: Job, onStep: (share: number) => void): Promise<Descriptor> {
   const { lake, definition, home } = job;
   const files = batch.files.map(({ file }) => file);
   const hashing = definition.portable ? contentChecksums(files, job) : Promise.resolve(files.map(() => ''));
   const [written, hashed] = await Promise.allSettled([job.writer(batch, job, onStep), hashing]);
   if (written.status === 'rejected') throw written.reason;
   if (hashed.status === 'rejected') throw hashed.reason;
-  const { indexes, rows, physicalRows } = written.value;
+  const { indexes, rows, physicalRows, orderedRows } = written.value;
   if (sum(rows, (count) => count) > MAX_SEGMENT_ROWS)
     throw new LakeskipError('bad-input', `${files[0]?.path} has too many rows to index; split it`);
-  const alike = await job.engine.borrow(
-    (connection) =>
-      readAlike(
-        connection,
-        lake,
-        files.map(({ path }) => path),
-      ),
-    { signal: job.signal },
-  );
+  const alike = await job.engine.borrow((connection) => readAlike(connection, lake, batch.files), {
+    signal: job.signal,
+  });
   const texts = batch.files.map(({ schema }) => JSON.stringify(schema));
   const schemas = [...new Set(texts)];
   return {
@@ -156,10 +174,10 @@ async function buildOne(
     definition,
     replaces: [],
     engine: engineOf(job.settings),
-    reading: readingOf(lake.reader, job.settings),
-    lakeTypes: lakeTypesOf(job),
-    sample,
+    reading: readingsOf(lake.reader, job.settings)[0],
+    sample: await lake.reading.sampleFor?.(batch.files.map(({ position }) => position)),
     physicalRows,
+    orderedRows,
     schemas: schemas.map((text) => JSON.parse(text)),
     files: {
       path: files.map(({ key }) => relativeTo(home.base, key) ?? key),
@@ -177,11 +195,15 @@ async function buildOne(
   };
 }
 
-/** Publishes a descriptor, or else removes the files that were written for it. */
+/** Publishes a descriptor with the lake's present columns, or else removes the files that were written for it. */
 export async function publishSegment(segment: Descriptor, job: Job): Promise<void> {
   try {
     job.signal?.throwIfAborted();
-    await job.catalogs.publish(job.home, 'segment', segment);
+    await job.catalogs.publish(job.home, 'segment', {
+      ...segment,
+      lakeTypes: undefined,
+      typing: job.lake.reading.typing,
+    });
   } catch (error) {
     await discard(segment.id, job);
     throw error;

@@ -136,8 +136,8 @@ export function settingsOf(target: Target, format: string, settings: Settings): 
   return { ...basic, ...Object.fromEntries(further), [VERSION_SETTING]: DUCKDB_VERSION };
 }
 
-/** Those of them that the first release recorded. */
-export function basicSettingsOf(
+/** Those of them that decide whether there are any. */
+function basicSettingsOf(
   { expr, fields, type, innerTypes = [] }: Target,
   format: string,
   settings: Settings,

@@ -1,31 +1,26 @@
 import { isDeepStrictEqual } from 'node:util';
-import { sum } from '../../base/collections.ts';
+import { ascending, sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
-import { isSameEngine, schemasCompare } from '../../lake/reading/facts.ts';
 import { withoutLayout } from '../../lake/reading/layout.ts';
-import { holdsValues, positionsOf } from '../lookup/assignment.ts';
-import { type IndexedLake, openIndexedLake } from '../lookup/indexed-lake.ts';
+import { positionsOf } from '../lookup/assignment.ts';
+import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { documentPath, type Segment } from '../storage/catalog.ts';
-import {
-  blobsOf,
-  type Descriptor,
-  type FileTable,
-  FORGOTTEN_SIZE,
-  FORMAT_VERSION,
-  sameColumn,
-  sameSource,
-} from '../storage/format.ts';
+import { blobsOf, type Descriptor, FORGOTTEN_SIZE, FORMAT_VERSION, sameColumn, sameSource } from '../storage/format.ts';
 import { blobPath } from '../storage/home.ts';
-import { copyEngineOf, isCopyCurrent, isIndexCurrent } from '../storage/validity.ts';
+import { copyEngineOf, isCopyCurrent } from '../storage/validity.ts';
 import { adoptFiles } from './adopt.ts';
-import { hasLakeTypes, indexedRows, isOutgrown, lakeTypesOf } from './batches.ts';
+import { indexedRows } from './batches.ts';
+import { extendSegment, RowsDiffer } from './extend.ts';
+import { canBeCompleted, missingColumns } from './gaps.ts';
 import type { Job } from './job.ts';
 import { materialize } from './materialize.ts';
 import { mergeSegments } from './merge.ts';
 import { planMerges, type SegmentGroup } from './merge-plan.ts';
-import { buildSegments, discard, publishSegment, unchanged } from './segments.ts';
+import { openReadableLake } from './readable-lake.ts';
+import { hasOtherColumns, liveFiles, readAgain } from './reread.ts';
+import { buildSegments, discard, leaveOut, publishSegment, requireNoFault, unchangedSinceRead } from './segments.ts';
 import { successorName, successorOf } from './successor.ts';
 
 /**
@@ -41,35 +36,32 @@ export async function updateSegments(
   // Segments that are built again leave the lake for a while, but their rows still count for the width of hashes.
   let job = { ...start, limits: { ...start.limits, lakeRows: Math.max(start.limits.lakeRows, indexedRows(start)) } };
   let own: Segment[] = [];
+  const unsound = new Set(damaged);
   const reload = async (): Promise<void> => {
     const catalog = await job.catalogs.read(job.home, true);
     // Ids of descriptors that are gone need not be handed on.
     own = catalog.segments
       .filter(({ definition }) => sameSource(definition, job.definition))
       .map((segment) => ({ ...segment, replaces: segment.replaces.filter((id) => catalog.superseded.has(id)) }));
-    job = {
-      ...job,
-      lake: await lakeOf(
-        own.filter((segment) => !damaged.has(segment.id) && isComplete(segment, start)),
-        job,
-      ),
-    };
+    const sound = own.filter((segment) => !unsound.has(segment.id) && canBeCompleted(segment, start));
+    job = { ...job, lake: await lakeOf(sound, job) };
+    requireNoFault(job);
   };
   await reload();
-  if (
-    await adoptFiles(
-      own.filter(({ id, isExtended }) => !damaged.has(id) && !isExtended),
-      patterns,
-      job,
-    )
-  )
-    await reload();
-  // A file that is listed twice is indexed once.
-  const missing = [
-    ...new Map(job.lake.stale.map((position) => [at(job.lake.listing.files, position).key, position])).values(),
-  ];
-  await buildSegments(missing, patterns, job, onBuilt);
-  if (missing.length > 0) await reload();
+  const adoptable = own.filter(({ id, isExtended }) => !damaged.has(id) && !isExtended);
+  if (await adoptFiles(adoptable, patterns, job)) await reload();
+
+  // A pass that meets a bad file, or a segment that it cannot add to, leaves some work for the next.
+  for (let setbacks = -1; setbacks < job.leftOut.size + unsound.size; ) {
+    setbacks = job.leftOut.size + unsound.size;
+    // A file that is listed twice is indexed once.
+    const missing = new Map(
+      job.lake.stale.toReversed().map((position) => [at(job.lake.listing.files, position).key, position]),
+    );
+    await buildSegments(ascending(missing.values()), patterns, job, onBuilt);
+    if (missing.size > 0) await reload();
+    if (await addMissingIndexes(unsound, patterns, job)) await reload();
+  }
 
   // The runs that one pass makes may be near enough in size for the next to merge.
   for (let merges = planMerges(groupsOf(job.lake), job); merges.length > 0; ) {
@@ -109,42 +101,44 @@ function groupsOf({ groups }: IndexedLake): SegmentGroup[] {
   return groups.filter((group): group is SegmentGroup => group.segment?.isExtended === false);
 }
 
-/** Whether the segment was built for all the columns, and for the types, settings, size of lake and version of DuckDB, that are wanted now. */
-export function isComplete(
-  segment: Segment,
-  job: Pick<Job, 'definition' | 'columns' | 'lake' | 'settings' | 'limits'>,
-): boolean {
-  const { columns } = segment.definition;
-  const hasAll = job.definition.columns.every((wanted) => columns.some((column) => sameColumn(column, wanted)));
-  const isSuperset = columns.length > job.definition.columns.length;
-  const areCurrent = segment.indexes
-    .filter((index) => job.definition.columns.some((wanted) => sameColumn(index, wanted)))
-    .every((index) => isIndexCurrent(index, segment, job.settings) && !isOutgrown(index, job));
-  // A copy serves only where the stored schemas are the lake's, so if both are in doubt a new copy alone would not help.
-  const canBeCopied = isCopyCurrent(segment, job.settings) || schemasCompare(segment, job.settings);
-  return hasAll && areCurrent && canBeCopied && (isSuperset || hasLakeTypes(segment.lakeTypes, job));
+/** The lake as these segments cover it, without the files that are left out. */
+export function lakeOf(
+  segments: readonly Segment[],
+  job: Pick<Job, 'lake' | 'engine' | 'settings' | 'signal' | 'findings' | 'leftOut'>,
+): Promise<IndexedLake> {
+  const { lake, engine, settings, signal, findings, leftOut } = job;
+  const context = { engine, settings, findings, leftOut, lease: { signal }, relist: lake.relist };
+  // Upkeep reads files by their resolved paths, whose folders need not name the partitions that the user's glob does.
+  return openReadableLake(lake.listing, withoutLayout(lake.reader), segments, context);
 }
 
-/** The lake as these segments cover it, leaving out those of which an index holds other values than a scan now reads. */
-export async function lakeOf(
-  segments: readonly Segment[],
-  { lake, engine, settings, signal }: Pick<Job, 'lake' | 'engine' | 'settings' | 'signal'>,
-): Promise<IndexedLake> {
-  // Upkeep reads files by their resolved paths, whose folders need not name the partitions that the user's glob does.
-  const open = (some: readonly Segment[]): Promise<IndexedLake> =>
-    openIndexedLake(lake.listing, withoutLayout(lake.reader), some, {
-      engine,
-      settings,
-      lease: { signal },
-      relist: lake.relist,
-      mayReadAll: true,
-    });
-  const opened = await open(segments);
-  const holds = (segment: Segment): boolean =>
-    opened.readsAlike(segment) ||
-    (isSameEngine(segment, settings) &&
-      segment.indexes.every((index) => holdsValues(index, segment, opened, settings)));
-  return segments.every(holds) ? opened : open(segments.filter(holds));
+/** Gives each segment the indexes that it lacks, and says whether any lacked one. Those that it cannot become `unsound`. */
+async function addMissingIndexes(unsound: Set<string>, patterns: readonly Pattern[], job: Job): Promise<boolean> {
+  const tasks = groupsOf(job.lake)
+    // Another writer's later definition may have other columns, which it is not for this run to judge.
+    .filter(({ segment }) => segment.definition.id <= job.definition.id)
+    .map((group) => ({ group, columns: missingColumns(group.segment, job) }))
+    .filter(({ columns }) => columns.length > 0);
+  const total = sum(tasks, ({ group }) => group.files);
+  let done = 0;
+  for (const { group, columns } of tasks) {
+    const files = liveFiles(group, job.lake);
+    const onStep = (share: number): void => job.progress({ phase: 'index', done: done + share * group.files, total });
+    const extend = async (id: string): Promise<Descriptor> => {
+      const successor = await extendSegment(group, columns, id, job, onStep);
+      const intact = new Set(await unchangedSinceRead(files, patterns, job));
+      if (intact.size === 0) throw new Refusal('stale-index');
+      const changed = new Set(files.filter((file) => !intact.has(file)).map(({ number }) => number));
+      const size = successor.files.size.map((bytes, file) => (changed.has(file) ? FORGOTTEN_SIZE : bytes));
+      return { ...successor, files: { ...successor.files, size } };
+    };
+    await replace([group.segment], job, extend).catch((error: unknown) =>
+      error instanceof RowsDiffer ? void unsound.add(group.segment.id) : leaveOut(error, patterns, job),
+    );
+    onStep(1);
+    done += group.files;
+  }
+  return tasks.length > 0;
 }
 
 /** Publishes a successor to some segments, and says whether it did. If their files are gone, another writer has replaced them already. */
@@ -189,12 +183,13 @@ async function removeCopies(
 
 /** Drops the indexes that are no longer wanted, makes the copies match the live files, and upgrades the format. */
 async function revise(group: SegmentGroup, patterns: readonly Pattern[], job: Job): Promise<boolean> {
-  const { segment, positions } = group;
+  const { segment } = group;
   const { definition } = job;
   const before = segment.definition;
   const isSame = isDeepStrictEqual(before.columns, definition.columns) && before.materialize === definition.materialize;
-  const liveFiles = sum(positions, ({ length }) => Number(length > 0));
-  const hasCopy = segment.copies?.files === liveFiles && isCopyCurrent(segment, job.settings);
+  const files = liveFiles(group, job.lake);
+  const hasCopy =
+    segment.copies?.files === files.length && isCopyCurrent(segment, job.settings) && !hasOtherColumns(group, job.lake);
   if (isSame && (definition.materialize === 0 || hasCopy)) {
     if (segment.version === FORMAT_VERSION) return false;
     // The parts and roots of format 1 are valid in format 2, so only the descriptor is written again.
@@ -203,32 +198,24 @@ async function revise(group: SegmentGroup, patterns: readonly Pattern[], job: Jo
   }
   await replace([segment], job, async (id) => {
     const indexes = segment.indexes.filter((index) => definition.columns.some((column) => sameColumn(column, index)));
-    const successor = { ...successorOf([segment], job, id), indexes, lakeTypes: lakeTypesOf(job), copies: undefined };
+    const successor = { ...successorOf([segment], job, id), indexes, copies: undefined };
     if (definition.materialize === 0) return successor;
-    const files = positions
-      .flatMap((found) => found.slice(0, 1))
-      .map((position) => ({ file: at(job.lake.listing.files, position) }));
     const copies = await materialize(group, id, job).catch((cause: unknown) => {
       job.signal?.throwIfAborted();
       // Indexing read only some columns, and a copy needs them all. If one cannot be read, there is no copy.
       if (cause instanceof LakeskipError) throw cause;
-      return { files: liveFiles, values: 0, rows: 0 };
+      return { files: files.length, values: 0, rows: 0 };
     });
-    if ((await unchanged(files, patterns, job)).length === files.length)
+    if ((await unchangedSinceRead(files, patterns, job)).length === files.length)
       return {
         ...successor,
+        ...(await readAgain(group, job)),
         copies: copies && { ...copies, engine: copyEngineOf(segment, job.settings) },
-        files: withoutAbsent(group),
       };
     await discard(id, job);
     return successor;
   });
   return true;
-}
-
-/** A file that was away while a copy was made has no rows in it, so its segment must not answer for it if it returns. */
-function withoutAbsent({ segment: { files }, positions }: SegmentGroup): FileTable {
-  return { ...files, size: files.size.map((size, file) => (at(positions, file).length > 0 ? size : FORGOTTEN_SIZE)) };
 }
 
 /** The segments that this run may retire. Each early return is a reason to keep one. */
@@ -250,18 +237,23 @@ function obsoleteAmong(segments: readonly Segment[], { lake, definition, started
   });
 }
 
-/** Has the smallest live segment replace those that answer for no file any more, so that `vacuum` removes them. */
+/**
+ * Has the smallest live segment replace those that answer for no file any more, so that `vacuum` removes them. Its
+ * successor also records the lake's columns, so that is done too if no segment has the present ones.
+ */
 async function retire(segments: readonly Segment[], job: Job): Promise<void> {
   const { lake, home } = job;
   const obsolete = obsoleteAmong(segments, job);
-  if (obsolete.length === 0) return;
+  const { typing } = lake.reading;
+  const hasTyping = !typing || groupsOf(lake).some(({ segment }) => segment.typing?.digest === typing.digest);
+  if (obsolete.length === 0 && hasTyping) return;
   const [heir] = groupsOf(lake)
     .map(({ segment }) => segment)
     .sort((a, b) => a.files.path.length - b.files.path.length);
   if (heir) {
     const all = [heir, ...obsolete];
     await publishSegment(successorOf(all, { definition: heir.definition }), job);
-  } else {
+  } else if (obsolete.length > 0) {
     await job.stores.of(home.folder).remove(
       obsolete.map(({ id }) => documentPath(home, id, 'segment')),
       home.folder,

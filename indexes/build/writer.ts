@@ -1,14 +1,15 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { at } from '../../base/errors.ts';
-import { rowsOf } from '../../duckdb/engine.ts';
-import { isOutOfRoom } from '../../duckdb/failures.ts';
+import { currentSettings, rowsOf } from '../../duckdb/engine.ts';
+import { blamedPath, isOutOfRoom } from '../../duckdb/failures.ts';
+import type { LakeFile } from '../../lake/listing/listing.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { StoredIndex } from '../storage/format.ts';
-import { blameFile } from './inspect.ts';
+import { faultOf, findUnreadable, UnreadableFiles } from './faults.ts';
 import type { Batch, IndexSpec, Job, WrittenSegment } from './job.ts';
 import { mergeWithDuckDB } from './merge-slice.ts';
 import { packIndex } from './pack.ts';
-import { numberedScan, rowStartsOf } from './scan.ts';
+import { leadFor, numberedScan, rowStartsOf } from './scan.ts';
 
 /** The share of a segment's progress that goes to reading its files. */
 const STAGING_SHARE = 0.45;
@@ -18,10 +19,8 @@ export function writeWithDuckDB(batch: Batch, job: Job, onStep: (share: number) 
   const { id, specs, files, isInterim } = batch;
   return job.engine.scratch(
     async (connection) => {
-      const { rows, physicalRows, rowId } = await stage(connection, batch, job, (share) =>
-        onStep(STAGING_SHARE * share),
-      );
-      const total = rows.reduce((sum, count) => sum + count, 0);
+      const { rowId, ...numbering } = await stage(connection, batch, job, (share) => onStep(STAGING_SHARE * share));
+      const total = numbering.rows.reduce((sum, count) => sum + count, 0);
       const indexes: StoredIndex[] = [];
       for (const [number, { codec: _codec, value: _value, ...index }] of specs.entries()) {
         onStep(STAGING_SHARE + ((1 - STAGING_SHARE) * number) / specs.length);
@@ -36,7 +35,7 @@ export function writeWithDuckDB(batch: Batch, job: Job, onStep: (share: number) 
           ),
         );
       }
-      return { indexes, rows, physicalRows };
+      return { indexes, ...numbering };
     },
     { signal: job.signal },
   );
@@ -72,25 +71,39 @@ async function stage(
   const known = files.map(({ rows }) => rows ?? 0);
   const starts = rowStartsOf(known);
   const step = Math.max(MIN_STEP_FILES, Math.ceil(files.length / STEPS));
+  const keepsOrder =
+    (await currentSettings(connection, ['preserve_insertion_order'])).preserve_insertion_order === 'true';
   let row: string | undefined;
   for (let first = 0; first < files.length; first += step) {
     const paths = files.slice(first, first + step).map(({ file }) => file.path);
-    const { from, file, ...numbering } = numberedScan(job.lake, paths, columns);
+    const { from, file, isInOrder, ...numbering } = numberedScan(job.lake, paths, columns);
     row = numbering.row;
     const id = row
       ? `, CAST([${starts.slice(first, first + step).join(', ')}][${file} + 1] + ${row} AS INTEGER) AS r`
       : '';
-    const select = `SELECT ${file} + ${first} AS f${id}${values} ${from}${row ? '' : ' ORDER BY 1 ASC'}`;
+    // The rows of a text file are numbered as they are staged. A window keeps their order, but reads on one thread.
+    const order = row || (isInOrder && keepsOrder) ? '' : ' ORDER BY 1 ASC, row_number() OVER () ASC';
+    const select = `SELECT ${file} + ${first} AS f${id}${values} ${from}${order}`;
     try {
       await connection.run(`${first === 0 ? 'CREATE TEMP TABLE staged AS' : 'INSERT INTO staged'} ${select}`);
     } catch (error) {
       job.signal?.throwIfAborted();
       if (isOutOfRoom(error)) throw error;
-      throw await blameFile(paths, error, (some) =>
-        connection.run(
-          `SELECT max(hash(COLUMNS(*))) FROM (SELECT 0${values} ${numberedScan(job.lake, some, columns).from})`,
-        ),
-      );
+      const read = (some: readonly LakeFile[]): Promise<unknown> => {
+        const scan = numberedScan(
+          job.lake,
+          some.map(({ path }) => path),
+          columns,
+        );
+        return connection.run(`SELECT max(hash(COLUMNS(*))) FROM (SELECT 0${values} ${scan.from})`);
+      };
+      // A bad file that stands before the others makes every scan fail.
+      const lead = leadFor(job.lake, paths, columns).positions.map((position) => at(job.lake.listing.files, position));
+      const blamed = blamedPath(error, [...lead.map(({ path }) => path), ...paths]);
+      const leader = lead.find(({ path }) => path === blamed);
+      const rest = files.slice(first).map((inspected) => inspected.file);
+      const faults = leader ? [faultOf(leader, error)] : await findUnreadable(rest, read, job.signal);
+      throw faults.length > 0 ? new UnreadableFiles(faults) : error;
     }
     onStep((first + paths.length) / files.length);
   }
@@ -102,5 +115,7 @@ async function stage(
     await connection.run('CREATE OR REPLACE TEMP TABLE staged AS FROM staged ORDER BY f ASC');
     return { rows, physicalRows: false, rowId: 'rowid' };
   }
-  return { rows, physicalRows: row !== undefined, rowId: row ? 'r' : 'rowid' };
+  return row
+    ? { rows, physicalRows: true, rowId: 'r' }
+    : { rows, physicalRows: false, orderedRows: keepsOrder, rowId: 'rowid' };
 }

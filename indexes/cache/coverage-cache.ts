@@ -31,6 +31,7 @@ import {
   lessonsSchema,
   scopeOf,
   soleField,
+  withoutSingleKeys,
 } from './lesson.ts';
 import { SavingsCache } from './savings.ts';
 import { Study } from './study.ts';
@@ -153,6 +154,18 @@ export class CoverageCache implements Pruner {
     await this.#save(this.#stores);
   }
 
+  /** Forgets every lesson, and empties the file that kept them. */
+  async erase(stores: Stores): Promise<void> {
+    this.learner.stop();
+    await Promise.all([this.learner.settle(), this.#loaded]);
+    this.#lessons.clear();
+    this.#studied.clear();
+    this.#isUnsaved = false;
+    this.#loaded = Promise.resolve();
+    const path = this.#persist;
+    if (path) await stores.of(path).write(path, seal('cache', CACHE_VERSION, []));
+  }
+
   /** A missing or damaged file only means starting anew. */
   async #load(): Promise<void> {
     const bytes =
@@ -183,7 +196,7 @@ export class CoverageCache implements Pruner {
     await this.#loaded;
     if (!this.#persist || this.#isForeign || !this.#isUnsaved || this.#isTooNew) return;
     this.#isUnsaved = false;
-    const stored = lessonsSchema.encode(this.#lessons.entries().map(([, lesson]) => lesson));
+    const stored = lessonsSchema.encode(this.#lessons.entries().map(([, lesson]) => withoutSingleKeys(lesson)));
     // A cache that cannot be stored, for whatever reason, costs only the speed of the next process.
     await stores
       .of(this.#persist)

@@ -33,9 +33,11 @@ export function clauseDigest(clause: Clause): string {
   return checksum(clause.map(fingerprint).sort().join('\0'));
 }
 
-export function scopeOf({ physical }: IndexedLake, { settings, lease }: LookupContext): string {
+export function scopeOf({ physical, reader }: IndexedLake, { settings, lease }: LookupContext): string {
   const { threads: _, ...meaningful } = settings;
-  return checksum(JSON.stringify([DUCKDB_VERSION, physical, meaningful, lease.settings]));
+  // One segment of JSON files serves readers that sample differently.
+  const options = reader.format === 'json' ? [reader.decoding, reader.layout.union_by_name] : [];
+  return checksum(JSON.stringify([DUCKDB_VERSION, physical, meaningful, lease.settings, ...options]));
 }
 
 /** A path's columns are not the file's, so nothing is learned about them. */
@@ -85,6 +87,19 @@ export function covers(
     const asked = range && keys.get(range.field);
     return digests.has(digest) || (range !== undefined && asked !== undefined && includes(range.keys, asked));
   });
+}
+
+/**
+ * A lesson as it may be stored. A key that was looked up names a person as often as not, and a purge in another process
+ * could not find it here. The clause's digest still matches the same query.
+ */
+export function withoutSingleKeys(lesson: Lesson): Lesson {
+  const namesKey = ({ range }: LearnedClause): boolean =>
+    range?.keys.intervals.some(({ low, high }) => low === high || typeof (low ?? high) === 'string') === true;
+  return {
+    ...lesson,
+    clauses: lesson.clauses.map((clause) => (namesKey(clause) ? { digest: clause.digest } : clause)),
+  };
 }
 
 export function bytesOf({ clauses, empty }: Lesson): number {

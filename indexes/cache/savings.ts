@@ -51,6 +51,11 @@ export class SavingsCache<V> {
     return [...this.#slots].map(([key, { value }]) => [key, value]);
   }
 
+  clear(): void {
+    this.#slots.clear();
+    this.#bytes = 0;
+  }
+
   /** The new entry itself is turned away if it is the lightest. */
   set(key: string, value: V, bytes: number, savings: number): void {
     this.#bytes += bytes - (this.#slots.get(key)?.bytes ?? 0);

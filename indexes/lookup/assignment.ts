@@ -1,19 +1,14 @@
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import { giveWay } from '../../base/turns.ts';
-import type { Settings } from '../../duckdb/engine.ts';
 import { fileCost } from '../../estimators/cost.ts';
-import type { Lake } from '../../lake/lake.ts';
 import type { LakeFile, Listing } from '../../lake/listing/listing.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import { joinPath } from '../../lake/paths/pattern.ts';
 import type { Group } from '../../planner/plan.ts';
 import type { Column, DataType } from '../../sql/ast.ts';
-import { areCompatible } from '../../sql/predicate.ts';
 import type { Format } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
-import type { StoredIndex } from '../storage/format.ts';
-import { isIndexCurrent } from '../storage/validity.ts';
 import { NOWHERE, type Placement, placeFiles } from './placement.ts';
 
 export { identityOf } from './placement.ts';
@@ -124,20 +119,4 @@ export function typeAt(columns: readonly Column[], path: readonly string[]): Dat
     type = found.type;
   }
   return type;
-}
-
-/** Whether an index holds the values that a scan with these columns and settings sees. */
-export function holdsValues(
-  index: StoredIndex,
-  segment: Segment,
-  { columns, reading }: Lake,
-  settings: Settings,
-): boolean {
-  const agrees = ({ path, type }: StoredIndex['inputs'][number]): boolean => {
-    const now = typeAt(columns, path);
-    if (typeof now === 'string' || !reading.agrees(segment, type)) return false;
-    // Where DuckDB casts a file's column, what a filter then matches is its own affair, unless the cast changes no value.
-    return index.isField ? areCompatible(now.sql, type) : now.sql === type;
-  };
-  return index.inputs.every(agrees) && isIndexCurrent(index, segment, settings);
 }

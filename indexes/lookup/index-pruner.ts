@@ -6,7 +6,8 @@ import type { Clause } from '../../sql/cnf.ts';
 import { fieldsOf, op } from '../../sql/expr.ts';
 import { displayField } from '../../sql/print.ts';
 import { conditionOf, onSubject } from '../keys/conditions.ts';
-import { anyOf, type Lookup } from './combine.ts';
+import { allOf, anyOf, type Lookup } from './combine.ts';
+import { driftedProbe } from './drifted.ts';
 import { lookupFor } from './lookup.ts';
 import { clausesOn, labelOf, type OpenIndex, restate, rootsOf } from './open-indexes.ts';
 import { partitionKeyOf, partitionLookup } from './partitions.ts';
@@ -16,7 +17,9 @@ import type { IndexedScan, Pruner } from './pruner.ts';
 export const indexPruner: Pruner = {
   async offer({ clauses }, scan) {
     const { lake, indexes } = scan;
-    const direct = indexes.usable.flatMap((index) => clausesOn(index, clauses).map((served) => ({ index, ...served })));
+    const direct = [...indexes.usable, ...indexes.drifted].flatMap((index) =>
+      clausesOn(index, clauses).map((served) => ({ index, ...served })),
+    );
     const matched = new Set(direct.flatMap(({ positions }) => positions));
     const spread = [...clauses.entries()].filter(
       ([position, clause]) => !matched.has(position) && partitionKeyOf(op('or', ...clause), lake) === undefined,
@@ -38,10 +41,12 @@ export const indexPruner: Pruner = {
 async function indexLookup(
   clauses: readonly Clause[],
   index: OpenIndex,
-  { lake, context }: IndexedScan,
+  { lake, indexes, context }: IndexedScan,
 ): Promise<Lookup | undefined> {
   const condition = await conditionOf(clauses, index.subject, context);
-  const probe = await index.kind.probe(condition, index.subject.codec, index.tuning);
+  const probe = indexes.drifted.includes(index)
+    ? await driftedProbe(condition, index)
+    : await index.kind.probe(condition, index.subject.codec, index.tuning);
   return probe && lookupFor(probe, index, await rootsOf(index, context), lake, context);
 }
 
@@ -53,7 +58,8 @@ async function acrossColumns(clause: Clause, scan: IndexedScan): Promise<NamedLo
   const shares = groupBy(
     clause,
     (atom) =>
-      partitionKeyOf(atom, lake) ?? indexes.usable.find((index) => onSubject(atom, index.subject))?.subject.target,
+      partitionKeyOf(atom, lake) ??
+      [...indexes.usable, ...indexes.drifted].find((index) => onSubject(atom, index.subject))?.subject.target,
   );
   if (shares.has(undefined)) return undefined;
   const found = await Promise.all([...shares.values()].map((atoms) => onOneColumn(atoms, scan)));
@@ -71,12 +77,17 @@ async function onOneColumn(atoms: Clause, scan: IndexedScan): Promise<NamedLooku
   }
   // Row-level kinds come first, since only they keep the union at the level of rows.
   const byRows = ({ kind }: OpenIndex): number => Number(kind.entry === 'row');
-  for (const index of indexes.usable.toSorted((a, b) => byRows(b) - byRows(a))) {
-    const restated = restate(atoms, index);
+  // Segments that differ in a column's type have indexes of their own, so it may take several to answer for them all.
+  const [lookups, labels, answered] = [[] as Lookup[], new Set<string>(), new Set<number>()];
+  for (const index of [...indexes.usable.toSorted((a, b) => byRows(b) - byRows(a)), ...indexes.drifted]) {
+    const restated = index.members.every(({ group }) => answered.has(group)) ? undefined : restate(atoms, index);
     const lookup = restated && (await indexLookup([restated], index, scan));
-    if (lookup) return { ...lookup, label: labelOf(index) };
+    if (!lookup) continue;
+    lookups.push(lookup);
+    labels.add(labelOf(index));
+    for (const { group } of index.members) answered.add(group);
   }
-  return undefined;
+  return lookups.length > 0 ? { ...allOf(lookups, lake, context), label: [...labels].join(' and ') } : undefined;
 }
 
 /** The reason to report for a clause that no plan serves. */

@@ -3,6 +3,7 @@ import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Clause } from '../../sql/cnf.ts';
+import { areCompatible } from '../../sql/predicate.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
 import { onSubject, type Subject } from '../keys/conditions.ts';
 import type { IndexKind } from '../kinds/index.ts';
@@ -10,8 +11,9 @@ import { KINDS } from '../kinds/index.ts';
 import type { Kind, Tuning } from '../kinds/kind.ts';
 import type { Segment } from '../storage/catalog.ts';
 import type { StoredIndex } from '../storage/format.ts';
-import { holdsValues, typeAt } from './assignment.ts';
+import { typeAt } from './assignment.ts';
 import type { LookupContext } from './context.ts';
+import { type Holding, holdingOf } from './holding.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import { requireSoundFences } from './old-fences.ts';
 import { type Root, readRoot } from './root.ts';
@@ -36,6 +38,8 @@ export interface OpenIndex {
 
 export interface OpenIndexes {
   readonly usable: readonly OpenIndex[];
+  /** Those whose values the scan converts to another type. They can only find a superset, by `driftedProbe`. */
+  readonly drifted: readonly OpenIndex[];
   /** Those that do not hold the values that this scan sees. */
   readonly outdated: readonly StoredIndex[];
 }
@@ -44,34 +48,40 @@ export function openIndexes(lake: IndexedLake, { settings }: Pick<LookupContext,
   const all = lake.groups.flatMap(
     ({ segment }, group) => segment?.indexes.map((index) => ({ group, segment, index })) ?? [],
   );
-  const isUsable = ({ segment, index }: Member): boolean =>
-    index.inputs.every(({ path }) => !lake.derived.has(foldName(path[0] ?? ''))) &&
-    holdsValues(index, segment, lake, settings);
-  const valid = groupBy(all, isUsable);
-  const families = groupBy(valid.get(true) ?? [], ({ index }) =>
-    JSON.stringify([index.target, index.kind, index.tuning, index.isField || index.type]),
+  const holding = ({ segment, index }: Member): Holding =>
+    index.inputs.some(({ path }) => lake.derived.has(foldName(path[0] ?? '')))
+      ? undefined
+      : holdingOf(index, segment, lake, settings);
+  const byHolding = groupBy(all, (member) => typeof holding(member));
+  const open = (members: readonly Member[] = []): OpenIndex[] => {
+    const families = groupBy(members, ({ index }) =>
+      JSON.stringify([index.target, index.kind, index.tuning, familyOf(index)]),
+    );
+    return [...families.values()].flatMap((family) => openFamily(family, lake) ?? []);
+  };
+  return {
+    usable: open(byHolding.get('string')),
+    drifted: open(byHolding.get('object')),
+    outdated: (byHolding.get('undefined') ?? []).map(({ index }) => index),
+  };
+}
+
+/** Integers of any width share their keys. */
+function familyOf({ isField, type }: StoredIndex): string {
+  return isField && areCompatible(type, 'BIGINT') ? 'BIGINT' : type;
+}
+
+function openFamily(members: readonly Member[], { columns }: IndexedLake): OpenIndex | undefined {
+  const { column, kind: kindName, tuning, target, isField, element, type, inputs } = at(members, 0).index;
+  // A filter is about the type that the scan has.
+  const now = isField ? typeAt(columns, inputs[0]?.path ?? []) : undefined;
+  const codec = codecFor(typeof now === 'object' ? (now.element ?? now).sql : type);
+  const kind = KINDS[kindName];
+  const keyCodec = codec && kind.keyCodec(areCompatible(codec.type, type) ? codec : (codecFor(type) ?? codec), tuning);
+  return (
+    codec &&
+    keyCodec && { column, kindName, kind, tuning, subject: { target, isField, element, codec }, keyCodec, members }
   );
-  const usable = [...families.values()].flatMap((members): OpenIndex[] => {
-    const { column, kind: kindName, tuning, target, isField, element, type, inputs } = at(members, 0).index;
-    // Integers of any width share their keys, and are decoded as the type that the scan has.
-    const now = isField && !element ? typeAt(lake.columns, inputs[0]?.path ?? []) : undefined;
-    const codec = codecFor(typeof now === 'object' ? now.sql : type);
-    const kind = KINDS[kindName];
-    return codec
-      ? [
-          {
-            column,
-            kindName,
-            kind,
-            tuning,
-            subject: { target, isField, element, codec },
-            keyCodec: kind.keyCodec(codec, tuning),
-            members,
-          },
-        ]
-      : [];
-  });
-  return { usable, outdated: (valid.get(false) ?? []).map(({ index }) => index) };
 }
 
 export function labelOf({ kindName, column }: OpenIndex): string {

@@ -11,7 +11,7 @@ import type { LookupContext } from './context.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import type { Pruner } from './pruner.ts';
 
-/** DuckDB may read these as NULL or as text, depending on the type and its version, so they always pass. */
+/** DuckDB may read these as NULL or as text, depending on the type and its version, so both are tried. */
 const DOUBTFUL = /^(null|__HIVE_DEFAULT_PARTITION__|)$/i;
 
 /** The partition key that is all an atom reads, if there is one. */
@@ -44,9 +44,16 @@ export async function partitionLookup(
   context: LookupContext,
 ): Promise<Lookup | undefined> {
   const values = lake.partitioning?.keys.get(key) ?? new Map<string, number[]>();
-  const spellings = [...values.keys()].filter((value) => !DOUBTFUL.test(value));
+  const spellings = [...values.keys()];
   const decoded = (field: Field): Expr => raw(`CAST(url_decode(spelling) AS ${field.type.sql})`);
-  const parameters: Bound[] = [{ value: listValue(spellings), type: LIST(VARCHAR) }];
+  // The NULL stands for every doubtful spelling. Unless the key is text, their other reading is not known.
+  const isText = fieldsOf(condition)[0]?.type.sql === 'VARCHAR';
+  const doubtful = spellings.filter((value) => DOUBTFUL.test(value));
+  const tried = [
+    ...spellings.filter((value) => isText || !DOUBTFUL.test(value)),
+    ...(doubtful.length > 0 ? [null] : []),
+  ];
+  const parameters: Bound[] = [{ value: listValue(tried), type: LIST(VARCHAR) }];
   const test = toSql(
     rewrite(condition, (part) => (part.kind === 'field' ? decoded(part) : undefined)),
     parameters,
@@ -59,7 +66,7 @@ export async function partitionLookup(
   const passing = new Set(rows.map(([spelling]) => spelling));
   const files = lake.groups.map((): number[] => []);
   for (const [value, positions] of values) {
-    if (!passing.has(value) && !DOUBTFUL.test(value)) continue;
+    if (!passing.has(value) && !(DOUBTFUL.test(value) && (passing.has(null) || !isText))) continue;
     for (const position of positions) at(files, at(lake.groupOf, position)).push(at(lake.fileOf, position));
   }
   return knownFiles(files);

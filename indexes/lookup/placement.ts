@@ -39,7 +39,7 @@ export function identityOf(files: FileTable, file: number): Identity {
  * An object that was known by a HEAD has a time in whole seconds, where a listing may give milliseconds. Its build
  * waited for that second to end, so any time within the second is that of the same object.
  */
-function isAsIndexed(file: LakeFile, indexed: Identity): boolean {
+export function isAsIndexed(file: LakeFile, indexed: Identity): boolean {
   if (sameIdentity(file, indexed)) return true;
   return isRemote(file.path) && sameIdentity({ ...file, modified: Math.floor(file.modified / 1000) * 1000 }, indexed);
 }

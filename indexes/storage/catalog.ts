@@ -96,6 +96,16 @@ export class Catalogs {
     return this.#remember(await this.#load(home, cached?.catalog, afresh), now, stamp);
   }
 
+  /** Those of a catalog's superseded descriptors that are still there, and can be read. */
+  async readSuperseded({ home, superseded }: IndexCatalog): Promise<Segment[]> {
+    const segments: Segment[] = [];
+    for (const [id, entry] of superseded) {
+      const result = await this.#open(home, entry, id, 'segment');
+      if (result?.state === 'ok' && 'replaces' in result.document) segments.push(result.document);
+    }
+    return segments;
+  }
+
   /** The one commit point: a segment or definition exists once this has returned. */
   async publish(home: Home, kind: 'segment' | 'definition', document: Descriptor | Definition): Promise<void> {
     const checked = kind === 'segment' ? segmentSchema.parse(document) : definitionSchema.parse(document);

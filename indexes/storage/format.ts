@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { UNIQUE_NAME } from '../../lake/stores/sealed.ts';
+import type { ColumnText } from '../../sql/data-type.ts';
 import { KIND_NAMES, TUNING_KEYS } from '../kinds/index.ts';
 
 /** docs/format.md describes these documents. A change that an older reader would misread needs a new version. */
@@ -50,7 +51,12 @@ const indexedColumn = z.object({
 export const definitionSchema = z.object({
   id,
   /** A reader call, with paths relative to the folder that holds `_lakeskip`. */
-  source: z.object({ format: z.enum(['parquet', 'csv', 'json']), patterns: z.array(z.string()), options: z.string() }),
+  source: z.object({
+    format: z.enum(['parquet', 'csv', 'json']),
+    objects: z.literal(true).optional(),
+    patterns: z.array(z.string()),
+    options: z.string(),
+  }),
   columns: z.array(indexedColumn),
   /** The share of rows that may be copied, or 0. */
   materialize: z.number().min(0).max(1),
@@ -88,6 +94,11 @@ const fileTable = z.object({
   alike: counts,
 });
 
+const isColumn = (item: unknown): boolean =>
+  Array.isArray(item) && item.length === 2 && item.every((text) => typeof text === 'string');
+const columns: z.ZodType<readonly ColumnText[]> = arrayOf<ColumnText>(isColumn);
+const dialect = { dialect: z.string(), fixesDates: z.boolean() };
+
 export const segmentSchema = z
   .object({
     id,
@@ -97,13 +108,24 @@ export const segmentSchema = z
     /** See `engineOf`. The first release wrote only the minor version. */
     engine: z.string(),
     reading: z.string(),
-    /** The lake's types for the indexed fields when the segment was built. */
-    lakeTypes: z.string(),
-    /** For CSV and JSON: the files whose sample typed all others, and what else that decided. */
-    sample: z.object({ digest: z.string(), dialect: z.string(), fixesDates: z.boolean() }).optional(),
+    /** Only the first release wrote this, and nothing reads it. */
+    lakeTypes: z.string().optional(),
+    /** See `SampleFacts` and `Typing`. */
+    sample: z.object({ digest: z.string(), ...dialect, quotesAlike: z.boolean().optional() }).optional(),
+    typing: z
+      .object({
+        digest: z.string(),
+        columns,
+        head: z
+          .object({ ...dialect, quote: z.string().optional(), suffices: z.enum(['alone', 'typed', 'no']) })
+          .optional(),
+      })
+      .optional(),
     /** Whether a row's id, less its file's first, is its `file_row_number`. */
     physicalRows: z.boolean(),
-    schemas: z.array(z.object({ columns: z.array(z.tuple([z.string(), z.string()])), variant: z.string() })),
+    /** Otherwise, whether a file's rows were numbered in their order, so that a second reading can number them alike. */
+    orderedRows: z.boolean().optional(),
+    schemas: z.array(z.object({ columns, variant: z.string() })),
     files: fileTable,
     indexes: z.array(storedIndex),
     /** The rows of rare values. No `blobs` if none was worth copying. */

@@ -1,30 +1,76 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { quotePath } from '../../base/quote.ts';
+import { at } from '../../base/errors.ts';
+import { quotePath, quoteText } from '../../base/quote.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
+import { isStatementFailure } from '../../duckdb/failures.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
-import { optionsSql, type Reader } from '../../sql/reader.ts';
-import type { LakeFile } from '../listing/listing.ts';
+import { optionsSql, plainReader, type Reader } from '../../sql/reader.ts';
 import { checksum } from '../stores/sealed.ts';
-import { digestOf } from './facts.ts';
+import { digestOf, type Head, TEMPORAL } from './facts.ts';
+import type { ReadingContext } from './reading.ts';
+import { physicalScan } from './scans.ts';
 
-/** What later files inherit from the sample, beside the types: CSV's dialect and date formats. */
-export interface Dialect {
-  readonly text: string;
-  /** The first file alone decides how dates and times are read. */
-  readonly fixesDates: boolean;
+export type Dialect = Omit<Head, 'suffices'>;
+
+export function dialectOfJson(columns: readonly ColumnText[]): Dialect {
+  return { dialect: checksum(namesOf(columns)), fixesDates: false };
 }
 
 export async function dialectOf(
-  connection: DuckDBConnection,
-  reader: Reader,
-  first: LakeFile,
+  { reader, listing, learn }: ReadingContext,
   columns: readonly ColumnText[],
 ): Promise<Dialect> {
-  const names = JSON.stringify(columns.map(([name]) => name));
-  if (reader.format !== 'csv') return { text: checksum(names), fixesDates: false };
-  const sniffed = await sniffCsv(connection, first.path, optionsSql(reader.decoding));
-  const fixesDates = columns.every(([, type], index) => !/DATE|TIME/.test(type) || sniffed?.types[index] === type);
-  return { text: checksum(names + (sniffed?.findings ?? `unknown ${digestOf([first])}`)), fixesDates };
+  if (reader.format !== 'csv') return dialectOfJson(columns);
+  // Without `force_match`, the sniffer rejects declared types that are not the ones which it would have detected.
+  const options = optionsSql({
+    ...reader.decoding,
+    ...reader.withoutPaths,
+    ...('columns' in reader.decoding ? { force_match: 'false' } : {}),
+  });
+  const sniffed = await learn(
+    'dialect',
+    [0],
+    async (connection, paths) => (await sniffCsv(connection, at(paths, 0), options)) ?? null,
+  );
+  const fixesDates = columns.every(([, type], index) => !TEMPORAL.test(type) || sniffed?.types[index] === type);
+  const findings = sniffed?.findings ?? `unknown ${digestOf(listing.files.slice(0, 1))}`;
+  return { dialect: checksum(namesOf(columns) + findings), fixesDates, quote: sniffed?.quote };
+}
+
+function namesOf(columns: readonly ColumnText[]): string {
+  return JSON.stringify(columns.map(([name]) => name));
+}
+
+/**
+ * Whether no field of these CSV files starts with another quote than the given one. DuckDB reads a later file with the
+ * first file's quote, and sniffs it anew only if its values then do not fit the types. So where the first file has no
+ * quotes, the line `"1","a"` gives `a` if the first column is BIGINT, and `"a"` if that is VARCHAR.
+ */
+export async function quoteAlike(
+  connection: DuckDBConnection,
+  { decoding }: Reader,
+  paths: readonly string[],
+  quote: string,
+): Promise<boolean> {
+  const { compression = '', encoding = '' } = decoding;
+  const asLines = {
+    auto_detect: 'false',
+    header: 'false',
+    delim: 'chr(1)',
+    quote: "''",
+    escape: "''",
+    columns: "{line: 'VARCHAR'}",
+  };
+  const scan = physicalScan(plainReader('csv'), paths, { ...asLines, compression, encoding });
+  const stray = quoteText(`(^|[,;|\\t])\\s*[${`"'`.replace(quote, '')}]`);
+  try {
+    return (
+      (await rowsOf(connection, `SELECT 1 FROM ${scan} WHERE regexp_matches(line, ${stray}) LIMIT 1`)).length === 0
+    );
+  } catch (error) {
+    if (isStatementFailure(error)) return false;
+    throw error;
+  }
 }
 
 /** What DuckDB detects in one CSV file. Both texts are compared with stored ones, so their forms must not change. */
@@ -33,6 +79,7 @@ export interface SniffedCsv {
   readonly findings: string;
   /** The delimiter, quoting, comments, header and date formats. Array views store it. */
   readonly syntax: string;
+  readonly quote: string;
   readonly types: readonly string[];
 }
 
@@ -54,6 +101,7 @@ export async function sniffCsv(
   return {
     findings: String(findings),
     syntax: JSON.stringify(syntax.map(String)),
+    quote: String(syntax[1]),
     types: JSON.parse(String(types ?? '[]')),
   };
 }

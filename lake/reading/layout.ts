@@ -2,9 +2,10 @@ import { ascending } from '../../base/collections.ts';
 import { foldName, pathList, quoteText } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
-import { type Reader, readerSql } from '../../sql/reader.ts';
+import { optionItems, type Reader, readerSql } from '../../sql/reader.ts';
 import { type Partitioning, partitioningOf } from './hive.ts';
 import type { ReaderOptions, Reading } from './reading.ts';
+import { unlessUnexamined } from './scans.ts';
 
 /** The columns that a scan has beyond the files' own: partitions, `filename` and `file_row_number`. */
 export interface Layout {
@@ -25,7 +26,7 @@ export interface LayoutContext {
   readonly reading: Reading;
   /** Asks DuckDB for the columns of a scan of the files at these positions, named as the user's glob names them. */
   describeScan(positions: readonly number[], scan: (paths: string[]) => string): Promise<ColumnText[]>;
-  describe(positions: readonly number[]): Promise<ColumnText[]>;
+  describe(positions: readonly number[], options: ReaderOptions): Promise<ColumnText[]>;
 }
 
 export async function layoutOf(context: LayoutContext): Promise<Layout> {
@@ -42,10 +43,10 @@ export async function layoutOf(context: LayoutContext): Promise<Layout> {
   if (keys.length === 0 && !('filename' in given || 'file_row_number' in given)) return plain;
 
   const witnesses = ascending([0, ...(partitioning?.representatives ?? [])]);
-  const trial = { ...given, ...reading.options, ...options, ...reading.firstFileOnly };
+  const trial = { ...given, ...options, ...reading.sketch };
   const [laidOut, own] = await Promise.all([
     context.describeScan(witnesses, (some) => readerSql(reader, pathList(some), trial)),
-    reading.schemaFiles.length === 0 ? reading.columns : context.describe([0]),
+    'columns' in { ...reader.decoding, ...reading.sketch } ? reading.columns : context.describe([0], reading.sketch),
   ]);
   for (const [name] of laidOut) if (!own.some(([other]) => other === name)) derived.add(foldName(name));
   const added = new Map(
@@ -72,4 +73,29 @@ function withAdded(own: readonly ColumnText[], added: ReadonlyMap<string, Column
 export function withoutLayout(reader: Reader): Reader {
   const { union_by_name: united } = reader.layout;
   return { ...reader, layout: { hive_partitioning: 'false', ...(united ? { union_by_name: united } : {}) } };
+}
+
+/**
+ * `names` may go on past a CSV file's own columns, into those from its path. Without these, DuckDB refuses the surplus:
+ * `FROM read_csv('day=1/two-columns.csv', names = ['a', 'b', 'day'], hive_partitioning = false)`.
+ */
+export async function withOwnNames(
+  reader: Reader,
+  paths: readonly string[],
+  describe: LayoutContext['describe'],
+): Promise<Reader> {
+  const names = optionItems(reader, 'names', 'list_value');
+  if (!names || reader.withoutPaths) return reader;
+  const fromPaths = (partitioningOf(paths.slice(0, 1), reader)?.keys.size ?? 0) + Number('filename' in reader.layout);
+  for (let surplus = 0; fromPaths > 0 && surplus <= Math.min(fromPaths, names.length - 1); surplus++) {
+    const own = {
+      names: `list_value(${names
+        .slice(0, names.length - surplus)
+        .map(({ sql }) => sql)
+        .join(', ')})`,
+    };
+    if (await describe([0], own).catch(unlessUnexamined))
+      return surplus > 0 ? { ...reader, withoutPaths: own } : reader;
+  }
+  return reader;
 }

@@ -1,16 +1,20 @@
-import type { Engine, Lease, Settings } from '../../duckdb/engine.ts';
+import type { DuckDBConnection } from '@duckdb/node-api';
+import { ascending } from '../../base/collections.ts';
+import type { Settings } from '../../duckdb/engine.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import type { Reader } from '../../sql/reader.ts';
 import type { Listing } from '../listing/listing.ts';
-import type { FileFacts, ReadingFacts } from './facts.ts';
+import type { FileFacts, FileSchema, ReadingFacts, Typing } from './facts.ts';
 
-/** Options of a reader, as SQL constants by name. */
+/** Options of a reader, as SQL constants by name. They replace the reader's own, and an empty one removes it. */
 export type ReaderOptions = Readonly<Record<string, string>>;
 
-/** Some files of a listing, by position, and the options to add to the reader's own. */
+/** Some files of a listing, by position, and the options under which to read them. */
 export interface FileList {
   readonly positions: readonly number[];
   readonly options: ReaderOptions;
+  /** For the report: why the list has files that were not asked for. */
+  readonly why?: string;
 }
 
 /** What a shorter list must allow for, besides the types of the files' own columns. */
@@ -23,6 +27,12 @@ export interface ListNeeds {
   readonly optionsServeAll: boolean;
 }
 
+/** A column or a member of a struct, with the type that it was read as. */
+export interface ReadField {
+  readonly path: readonly string[];
+  readonly type: string;
+}
+
 /**
  * How DuckDB finds the columns of a list of files, and so what a shorter list must keep. Dropping a file can change
  * more than the rows: it can change the names, the types and the decoding of all the others.
@@ -30,32 +40,38 @@ export interface ListNeeds {
 export interface Reading {
   /** The files' own columns, as the whole list gives them. */
   readonly columns: readonly ColumnText[];
-  /** How many files, from the first on, decide how all are read. It is 0 where each file has types of its own. */
+  /** Whether each file has types of its own, which DuckDB converts. Otherwise every file is read with `columns`. */
+  readonly hasOwnTypes: boolean;
+  /** How many files, from the first on, DuckDB samples to find `columns`. It is 0 where it samples none. */
   readonly sampleSize: number;
-  /** How many of those must stand in front of any other files, for these to be read as in the whole list. */
-  readonly leadingFiles: number;
-  /** The files that between them show every column. */
+  /** Where files have their own types, some that between them show every column. */
   readonly schemaFiles: readonly number[];
-  /** Options that every shorter list needs. */
-  readonly options: ReaderOptions;
-  /** The option that makes the first file the whole sample, where there is one to give. */
-  readonly firstFileOnly?: ReaderOptions | undefined;
+  /** Options under which any of the files are quick to describe, though perhaps with other columns. */
+  readonly sketch: ReaderOptions;
   /** Whether the list may be read by several scans, whose rows are then put together. */
   readonly isSeparable: boolean;
-  /** Whether values of this type, in files that were read as `stored` says, are still decoded alike. */
-  agrees(stored: ReadingFacts, type: string): boolean;
+  /** To be stored, so that a later process need not open any file to learn the columns. */
+  readonly typing?: Typing | undefined;
+  /** A warning, if no list that is shorter than the whole could ever be used. */
+  readonly obstacle?: string | undefined;
+  /** Whether a field, in files that were read as `stored` says, would be decoded alike if it still had that type. */
+  agrees(stored: ReadingFacts, field: ReadField): boolean;
   /** The shortest list that reads the wanted files as the whole list does. Both are in ascending order. */
   restrict(wanted: readonly number[], needs: ListNeeds): FileList;
-  /** A warning, if nothing may be stored about these files because `options` would change what they read. */
-  whyUnsound?(paths: readonly string[], engine: Engine, signal: AbortSignal | undefined): Promise<string | undefined>;
+  /** For a build that reads these columns of the wanted files: the files that must stand before them, and the options. */
+  leadOf(wanted: readonly number[], columns: readonly ColumnText[]): FileList;
+  /** For CSV and JSON, what is to be stored about a file. A build asks for it before it asks for a lead. */
+  inspect?(position: number): Promise<FileSchema>;
+  /** What is to be stored about the sample, if the values of these files depend on it. */
+  sampleFor?(wanted: readonly number[]): Promise<ReadingFacts['sample']>;
+  /** The options for reading with the first file alone, if a build has to try them on one of these files. */
+  trialFor?(wanted: readonly number[]): ReaderOptions | undefined;
 }
 
 /** What a way of reading has at hand to learn the columns of a listing. */
 export interface ReadingContext {
   readonly listing: Listing;
   readonly reader: Reader;
-  readonly engine: Engine;
-  readonly lease: Lease;
   readonly settings: Settings;
   /** What was stored under this reader's options, in order of preference. */
   readonly stored: readonly ReadingFacts[];
@@ -64,5 +80,20 @@ export interface ReadingContext {
   /** Says which of `stored` hold for this listing, and gives what those know of each file. To be called once. */
   accept(holds: (stored: ReadingFacts) => boolean): Promise<FileFacts>;
   /** Asks DuckDB for the own columns of the files at these positions. */
-  describe(positions: readonly number[]): Promise<ColumnText[]>;
+  describe(positions: readonly number[], options?: ReaderOptions): Promise<ColumnText[]>;
+  /** Works something out from the files at these positions, and remembers it for as long as they stay the same. */
+  learn<T>(topic: string, positions: readonly number[], work: Examination<T>, settings?: Settings): Promise<T>;
+  /** As `describe`, for any files that have this digest in common. It gives nothing if one changed while it was read. */
+  describeAs(digest: string, positions: readonly number[], options: ReaderOptions): Promise<ColumnText[] | undefined>;
+}
+
+/** Its result must survive `JSON.stringify`. */
+export type Examination<T> = (connection: DuckDBConnection, paths: string[]) => Promise<T>;
+
+/** A list of the wanted files and the witnesses, where no other file is needed. DuckDB refuses an empty list. */
+export function onlyWanted(wanted: readonly number[], { witnesses }: ListNeeds, options: ReaderOptions): FileList {
+  const positions = witnesses.length > 0 ? ascending([...witnesses, ...wanted]) : wanted;
+  return positions.length > 0
+    ? { positions, options }
+    : { positions: [0], options, why: 'no file can match, but DuckDB needs one to scan' };
 }

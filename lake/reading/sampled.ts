@@ -1,77 +1,145 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ascending } from '../../base/collections.ts';
-import { at } from '../../base/errors.ts';
+import { quoteText } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
-import type { Reader } from '../../sql/reader.ts';
-import { dialectOf } from './dialect.ts';
-import { digestOf, hasSample, type ReadingFacts } from './facts.ts';
-import type { Reading, ReadingContext } from './reading.ts';
+import { rowsOf } from '../../duckdb/engine.ts';
+import { QUIRKS } from '../../duckdb/quirks.ts';
+import type { ColumnText } from '../../sql/data-type.ts';
+import { numberOption, type Reader } from '../../sql/reader.ts';
+import { dialectOf, quoteAlike } from './dialect.ts';
+import { digestOf, type Head, hasSample, type ReadingFacts, storedTyping, TEMPORAL, typingDigest } from './facts.ts';
+import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading.ts';
+import { physicalScan, unlessUnexamined } from './scans.ts';
 
 const SAMPLES = {
   csv: { option: 'files_to_sniff', files: 10 },
   json: { option: 'maximum_sample_files', files: 32 },
 } as const;
-const DATE_OR_TIME = /DATE|TIME/;
 
-function sampleOf({ format, decoding }: Reader): Pick<Reading, 'firstFileOnly'> & { size: number } {
-  const { option, files } = SAMPLES[format === 'csv' ? 'csv' : 'json'];
-  const size = Number(decoding[option] ?? files);
-  if (!(size >= 1)) throw new Refusal('unsafe-reading', `${option} samples every file`);
-  return { size, firstFileOnly: option in decoding ? undefined : { [option]: '1' } };
+function sampleOf(reader: Reader): { size: number; firstFileOnly: ReaderOptions } {
+  const { option, files } = SAMPLES[reader.format === 'csv' ? 'csv' : 'json'];
+  const size = reader.layout.union_by_name === 'true' ? -1 : (numberOption(reader, option) ?? files);
+  if (!(size >= 1 || size === -1)) throw new Refusal('unsupported-source', `${option} is no count`);
+  const united: ReaderOptions = reader.layout.union_by_name === 'true' ? { union_by_name: 'false' } : {};
+  return { size: size === -1 ? Number.POSITIVE_INFINITY : size, firstFileOnly: { [option]: '1', ...united } };
 }
 
 /**
- * DuckDB samples the first 10 CSV or 32 JSON files, and reads all files with the types, the quoting and the date
- * formats that it found there. What was stored under another sample still holds if this one gives the same columns and
- * dialect.
+ * DuckDB merges the types of the first 10 CSV files, and reads all files with those types and with the quoting and the
+ * date formats of the first. What was stored under another sample still holds if this one gives the same names and
+ * dialect. JSON with one declared column is read this way too, where a sample decides what that column stands for.
  */
 export async function bySample(context: ReadingContext): Promise<Reading> {
-  const { listing, reader, settings, engine, lease, describe } = context;
+  const { listing, reader, settings, stored, mayReadAll } = context;
   const { size, firstFileOnly } = sampleOf(reader);
   const sample = [...listing.files.slice(0, size).keys()];
-  const digest = digestOf(listing.files.slice(0, size));
-  const isSame = (stored: ReadingFacts): boolean => hasSample(stored, digest, settings);
-  const columns = context.stored.find(isSame)?.schemas[0]?.columns ?? (await describe(sample));
-
-  const others = context.stored.filter(
-    (stored) => !isSame(stored) && isDeepStrictEqual(stored.schemas[0]?.columns, columns),
-  );
-  const dialect =
-    others.length > 0
-      ? await engine.borrow((connection) => dialectOf(connection, reader, at(listing.files, 0), columns), lease)
-      : undefined;
+  const sampled = digestOf(listing.files.slice(0, size));
+  const isSame = (facts: ReadingFacts): boolean => hasSample(facts, sampled, settings);
+  // Declared columns leave nothing for the later files to decide.
+  const isDeclared = reader.format === 'csv' && 'columns' in reader.decoding;
+  const deciding = isDeclared ? [0] : sample;
+  const digest = typingDigest(settings, isDeclared ? digestOf(listing.files.slice(0, 1)) : sampled);
+  const typing = storedTyping(stored, digest);
+  const columns =
+    typing?.columns ??
+    stored.find((facts) => !facts.typing && isSame(facts))?.schemas[0]?.columns ??
+    (await context.describe(deciding));
+  // Only an index has any use for what the first file decides.
+  const head =
+    typing?.head ?? (mayReadAll || stored.length > 0 ? await headOf(context, columns, firstFileOnly) : undefined);
   const known = await context.accept(
-    (stored) => isSame(stored) || (others.includes(stored) && stored.sample?.dialect === dialect?.text),
+    (facts) => isSame(facts) || (head !== undefined && splitsAlike(facts, head, columns)),
   );
 
   // DuckDB does not show which date format it found, unless the first file alone decides that.
-  const datesAgree = (stored: ReadingFacts): boolean =>
-    isSame(stored) || (dialect?.fixesDates === true && stored.sample?.fixesDates === true);
-  const hasDates = columns.some(([, type]) => DATE_OR_TIME.test(type));
-  // A build under this very sample has checked that already, before it marked any file as reading alike.
-  const firstGivesColumns = others.length === 0 || isDeepStrictEqual(await describe([0]), columns);
+  const fixesDates = head?.fixesDates === true;
+  const datesAgree = (facts: ReadingFacts): boolean =>
+    isSame(facts) || (fixesDates && facts.sample?.fixesDates === true);
+  const hasDates = columns.some(([, type]) => TEMPORAL.test(type));
+  /** Whether DuckDB reads the file by nothing but the types and the first file. Else a build has to try it. */
+  const followsFirst = (position: number): boolean =>
+    isDeclared ||
+    (reader.format === 'csv' &&
+      (!hasDates || fixesDates) &&
+      !(QUIRKS.pathColumnsChangeDates && position < size && position > 0));
   const needsOnlyFirst = (position: number): boolean => {
+    if (followsFirst(position)) return true;
     const file = known(position);
-    return firstGivesColumns && file?.readsAlike === true && (!hasDates || datesAgree(file.stored));
+    const wasTried = file?.readsAlike === true && (!hasDates || datesAgree(file.stored));
+    return wasTried && isDeepStrictEqual(file.schema.columns, columns);
   };
+  const alone = { alone: firstFileOnly, typed: withTypes(firstFileOnly, columns), no: undefined }[
+    head?.suffices ?? 'no'
+  ];
+  const leadOf = (wanted: readonly number[]): FileList =>
+    alone && wanted.every(followsFirst) ? { positions: [0], options: alone } : { positions: sample, options: {} };
 
   return {
     columns,
+    hasOwnTypes: false,
     sampleSize: sample.length,
-    leadingFiles: sample.length,
-    schemaFiles: sample,
-    options: {},
-    firstFileOnly,
+    schemaFiles: [],
+    sketch: firstFileOnly,
     isSeparable: true,
-    agrees: (stored, type) => !hasDates || !DATE_OR_TIME.test(type) || datesAgree(stored),
+    typing: { digest, columns, head },
+    agrees: (facts, { type }) => !TEMPORAL.test(type) || datesAgree(facts),
     restrict(wanted, { witnesses, hasPathColumns, optionsServeAll }) {
       // Beside columns from paths, a sampled file may not be read as it was indexed (`pathColumnsChangeDates`).
-      const concerned = [0, ...(hasPathColumns ? sample : []), ...wanted];
-      const mayDropSample =
-        !optionsServeAll && witnesses.every((file) => file < sample.length) && concerned.every(needsOnlyFirst);
-      if (firstFileOnly && mayDropSample)
-        return { positions: wanted[0] === 0 ? wanted : [0, ...wanted], options: firstFileOnly };
-      return { positions: ascending([...sample, ...witnesses, ...wanted]), options: {} };
+      const concerned = [0, ...(hasPathColumns ? sample : []), ...witnesses, ...wanted];
+      if (alone && !optionsServeAll && concerned.every(needsOnlyFirst)) {
+        const why = 'DuckDB takes the names, the quoting and the date formats from the first file';
+        return { positions: ascending([0, ...witnesses, ...wanted]), options: alone, why };
+      }
+      const why = `DuckDB detects the types and the date formats in the first ${sample.length} files; declare the columns`;
+      return { positions: ascending([...sample, ...witnesses, ...wanted]), options: {}, why };
     },
+    leadOf,
+    inspect: async () => ({ columns, variant: '' }),
+    async sampleFor(wanted) {
+      const { dialect = '', quote } = head ?? {};
+      const quotesAlike =
+        quote !== undefined &&
+        !isDeclared &&
+        (await context.learn(`quotes ${quote}`, wanted, (connection, paths) =>
+          quoteAlike(connection, reader, paths, quote),
+        ));
+      return { digest: sampled, dialect, fixesDates, ...(quotesAlike ? { quotesAlike } : {}) };
+    },
+    trialFor: (wanted) => (wanted.every(followsFirst) ? undefined : alone),
   };
+}
+
+function withTypes(options: ReaderOptions, columns: readonly ColumnText[]): ReaderOptions {
+  return { ...options, types: `system.main.list_value(${columns.map(([, type]) => quoteText(type)).join(', ')})` };
+}
+
+async function headOf(
+  context: ReadingContext,
+  columns: readonly ColumnText[],
+  firstFileOnly: ReaderOptions,
+): Promise<Head> {
+  const { reader, describe, learn } = context;
+  const gives = async (options: ReaderOptions): Promise<boolean> =>
+    isDeepStrictEqual(await describe([0], options).catch(unlessUnexamined), columns);
+  // DuckDB passes over a first file without rows, and takes the names from a later one.
+  const hasRows = (): Promise<boolean | undefined> =>
+    learn(
+      'rows',
+      [0],
+      async (connection, paths) =>
+        (await rowsOf(connection, `SELECT 1 FROM ${physicalScan(reader, paths)} LIMIT 1`)).length > 0,
+    ).catch(unlessUnexamined);
+  const suffices = async (): Promise<Head['suffices']> => {
+    if (!(await hasRows())) return 'no';
+    if (await gives(firstFileOnly)) return 'alone';
+    return reader.format === 'csv' && (await gives(withTypes(firstFileOnly, columns))) ? 'typed' : 'no';
+  };
+  return { ...(await dialectOf(context, columns)), suffices: await suffices() };
+}
+
+/** Whether files that were read under another sample are still cut into the same fields. See `quoteAlike`. */
+function splitsAlike({ sample, schemas }: ReadingFacts, { dialect }: Head, columns: readonly ColumnText[]): boolean {
+  const hasSameTexts = (schema: ReadingFacts['schemas'][number]): boolean =>
+    schema.columns.every(([, type], index) => (type === 'VARCHAR') === (columns[index]?.[1] === 'VARCHAR'));
+  return sample?.dialect === dialect && (sample.quotesAlike === true || schemas.every(hasSameTexts));
 }

@@ -35,20 +35,19 @@ test('partitions and file names keep their places', async () => {
   expect((await check(`FROM ${source} WHERE id = 7`)).opened).toEqual(['f07.json']);
 });
 
-test('a new file stops the skipping until a refresh', async () => {
+test('a new file brings its keys and types, and is read beside the match', async () => {
   const { check, db, source, write } = await driftingLake();
   const sql = `FROM ${source} WHERE id = 7`;
   write(40, { later: 'x', at: 'noon' });
-  const { scan, opened } = await check(sql);
-  expect([scan.reason.code, opened.length]).toEqual(['stale-index', 41]);
+  expect((await check(sql)).scan.keptFiles).toBe(2);
   expect((await db.indexes.refresh(source)).warnings).toEqual([]);
   expect((await check(sql)).opened).toEqual(['f07.json']);
 });
 
-test('dates that only a sample explains leave the lake unindexed, until their format is given', async () => {
+test('dates that only a sample explains keep one file of each shape, until their format is given', async () => {
   const guessed = await driftingLake({ day: '13-02-2024' });
-  expect(guessed.status.warnings).toEqual([expect.stringMatching(/nothing was indexed.*13-02-2024.*dateformat/)]);
-  expect((await guessed.check(`FROM ${guessed.source} WHERE id = 7`)).opened).toHaveLength(40);
+  const { opened, scan } = await guessed.check(`FROM ${guessed.source} WHERE id = 7`);
+  expect([opened, scan.keptForSchema.files]).toEqual([['f00.json', 'f07.json', 'f39.json'], 2]);
 
   const given = await driftingLake({ day: '13-02-2024', options: "union_by_name = true, dateformat = '%d-%m-%Y'" });
   expect((await given.check(`FROM ${given.source} WHERE id = 7`)).opened).toEqual(['f07.json']);
@@ -64,12 +63,13 @@ test('a session that folds names skips nothing, as it would fold the keys too', 
 });
 
 test.each([[3], [[]], [{ x: null }]])(
-  'a key that differs only in case, with the value %j, stops the index',
+  'a key that differs only in case, with the value %j, keeps every file for the schema',
   async (value) => {
     const { check, db, source, write } = await driftingLake();
     write(40, { SIZE: value });
-    expect((await db.indexes.refresh(source)).warnings).toContainEqual(expect.stringContaining('some values differ'));
-    expect((await check(`FROM ${source} WHERE id = 40`)).rows).toHaveLength(1);
+    expect(await db.indexes.refresh(source)).toMatchObject({ staleFiles: 0, warnings: [] });
+    const { rows, scan } = await check(`FROM ${source} WHERE id = 40`);
+    expect([rows.length, scan.reason.code, scan.keptForSchema.files]).toEqual([1, 'kept-for-schema', 40]);
   },
 );
 

@@ -26,3 +26,9 @@ test('damaged index files change no answer', () => {
   const { counts } = fuzz('--seed', 'quick', '--mode', 'descriptors', '--queries', '80');
   expect(counts['index files damaged']).toBeGreaterThan(10);
 });
+
+test('lakes that change, drift and tear give the answers of plain DuckDB', () => {
+  const { counts, skipping } = fuzz('--seed', 'quick', '--mode', 'live', '--queries', '80');
+  expect(counts['files appended']).toBeGreaterThan(0);
+  expect(skipping).toBeGreaterThan(0.25);
+});

@@ -6,6 +6,7 @@ import { inspect } from 'node:util';
 import { version } from '@duckdb/node-api';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { askDamaged } from './descriptors.mjs';
+import { LiveRound } from './live-round.mjs';
 import { SHAPES } from './queries.mjs';
 import { randomOf } from './random.mjs';
 import { Round } from './round.mjs';
@@ -16,12 +17,15 @@ const MODES = {
   answers: (round) => round.ask(),
   splicing: askRespelled,
   descriptors: askDamaged,
+  live: (round) => round.ask(),
 };
 const FAILURES = ['wrong answer', 'internal error', 'failed upkeep'];
 const MIN_SKIPPING_SHARE = 1 / 3;
 const MAX_FAILED_LOOKUP_SHARE = 0.02;
 /** Shares are judged only on runs that are long enough for them to settle. */
 const SETTLED_QUERIES = 5_000;
+/** A live lake soon has a file that DuckDB cannot read, so it is better to draw many. */
+const LIVE_STEPS = 20;
 const PROGRESS_EVERY = 1_000;
 
 function count(value) {
@@ -58,7 +62,7 @@ const isDone = () => isInterrupted || tally.of('queries') >= options.queries;
 
 async function play(number) {
   const random = randomOf(options.seed, number);
-  const drawn = random.weighted({ answers: 22, splicing: 2, descriptors: 1 });
+  const drawn = random.weighted({ answers: 22, splicing: 2, descriptors: 1, live: 6 });
   const mode = options.mode === 'all' ? drawn : options.mode;
   const dir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'lakeskip-fuzz-')));
   let isKept = false;
@@ -80,11 +84,19 @@ async function play(number) {
     isKept = true;
     return true;
   };
-  const round = new Round(random, dir, { strategy: options.strategy, shape: options.shape, tally, record });
+  const round = new (mode === 'live' ? LiveRound : Round)(random, dir, {
+    strategy: options.strategy,
+    shape: options.shape,
+    tally,
+    record,
+  });
   try {
     await round.open();
     // Text formats are several times slower to read, and would otherwise take most of a run's time.
-    const steps = options.perLake / (round.lake.format === 'parquet' ? 1 : 3);
+    const steps = Math.min(
+      mode === 'live' ? LIVE_STEPS : Infinity,
+      options.perLake / (round.lake.format === 'parquet' ? 1 : 3),
+    );
     for (let step = 0; step < steps && !round.isOver && !isDone(); step++) {
       await MODES[mode](round);
       if (!round.isOver) await round.disturb();

@@ -1,5 +1,4 @@
 import fs from 'node:fs';
-import { FORMAT_VERSION } from '../../indexes/storage/format.ts';
 import { seal } from '../../lake/stores/sealed.ts';
 
 /** Every file below a folder, with its contents. */
@@ -18,6 +17,6 @@ export function rewrite(dir, kind, change) {
     const document = JSON.parse(text.slice(text.indexOf('\n')));
     change(document);
     fs.rmSync(path);
-    fs.writeFileSync(path, seal(kind, FORMAT_VERSION, document));
+    fs.writeFileSync(path, seal(kind, Number(text.split(' ')[2]), document));
   }
 }

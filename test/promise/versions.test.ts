@@ -47,7 +47,8 @@ test('a computed index of another patch release is outdated until a refresh, and
     advice: [expect.stringMatching(/^lakeskip refresh/)],
   });
   expect(await db.indexes.refresh(glob)).toMatchObject({ staleFiles: 0, warnings: [] });
-  expect((await check(sql)).opened).toEqual(['f002.parquet']);
+  // The segment is kept, and with it the schemas that the other release found.
+  expect((await check(sql)).opened).toEqual(['f000.parquet', 'f002.parquet']);
 });
 
 test('plain columns of another release are not built again', async () => {

@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { DUCKDB_VERSION } from '../../duckdb/version.ts';
 import { wrap } from '../../index.ts';
 import { statEntry } from '../../lake/stores/local-store.ts';
 import { checksum, seal, uniqueName } from '../../lake/stores/sealed.ts';
@@ -175,4 +176,27 @@ describe('beside a program that knows only format 1', () => {
     for (const filter of ['k = 5', 'v = 7'])
       expect((await check(`FROM ${lake} WHERE ${filter}`)).opened).toEqual(['f001.parquet']);
   });
+});
+
+test('the indexes of text files in format 2 are adopted whole, and their note is understood', async () => {
+  const dir = scratchDir();
+  fs.cpSync('test/fixtures/format-2-text', dir, { recursive: true });
+  const { db, check } = await pair();
+  const united = `read_json('${dir}/*.jsonl', union_by_name = true)`;
+  const note = `${dir}/_lakeskip/notes/${fs.readdirSync(`${dir}/_lakeskip/notes`)[0]}`;
+  const [{ path, message }] = JSON.parse(fs.readFileSync(note, 'utf8').split('\n')[1]);
+  expect([path, message]).toEqual(['torn.jsonl', expect.stringContaining('Malformed')]);
+  fs.rmSync(`${dir}/torn.jsonl`);
+
+  const stored = () => fs.readdirSync(`${dir}/_lakeskip/data`, { recursive: true }).sort();
+  const before = stored();
+  expect(await db.indexes.refresh(dir)).toMatchObject({ totalFiles: 12, staleFiles: 0, warnings: [] });
+  // Another DuckDB than the one that built them computes the expression and the profiles again.
+  expect(stored()).toEqual(DUCKDB_VERSION === 'v2.0.0' ? before : expect.arrayContaining(before.slice(0, 1)));
+  expect(fs.existsSync(note)).toBe(false);
+  expect((await check(`FROM '${dir}/*.csv' WHERE id = 5`)).opened).toEqual(['f0.csv', 'f1.csv']);
+  expect((await check(`FROM ${united} WHERE id = 5`)).opened).toEqual(['f1.jsonl']);
+  expect((await check(`FROM read_json_objects('${dir}/f*.jsonl') WHERE (json ->> 'id') = '5'`)).opened).toEqual([
+    'f1.jsonl',
+  ]);
 });

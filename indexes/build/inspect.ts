@@ -1,9 +1,9 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import pLimit from 'p-limit';
-import { at, LakeskipError } from '../../base/errors.ts';
+import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
-import { blamedPath, causeOf, isOutOfRoom } from '../../duckdb/failures.ts';
+import { isOutOfRoom } from '../../duckdb/failures.ts';
 import { SOUND_STATISTICS } from '../../lake/reading/facts.ts';
 import type { Reading } from '../../lake/reading/reading.ts';
 import { describe, ExaminationError, physicalScan } from '../../lake/reading/scans.ts';
@@ -111,23 +111,4 @@ async function readFooters(
       { schema: `${digest} ${writer}`, writer: String(writer), rows: Number(rows), rowGroups: Number(groups) },
     ]),
   );
-}
-
-/** DuckDB's message does not always name the file, so the files are halved until one is left. */
-export async function blameFile(
-  paths: readonly string[],
-  cause: unknown,
-  read: (paths: readonly string[]) => Promise<unknown>,
-): Promise<LakeskipError> {
-  const message = causeOf(cause).trim();
-  const blamed = blamedPath(cause, paths);
-  let suspects = blamed === undefined ? [...paths] : [blamed];
-  while (suspects.length > 1) {
-    const half = suspects.slice(0, suspects.length >> 1);
-    suspects = await read(half).then(
-      () => suspects.slice(half.length),
-      () => half,
-    );
-  }
-  return new LakeskipError('unreadable-data', `cannot read ${suspects[0]}: ${message}`, { cause });
 }

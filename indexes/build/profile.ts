@@ -4,7 +4,7 @@ import { at } from '../../base/errors.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
 import { isStatementFailure } from '../../duckdb/failures.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
-import { describe } from '../../lake/reading/scans.ts';
+import { describe, unlessUnexamined } from '../../lake/reading/scans.ts';
 import { columnsOf } from '../../sql/data-type.ts';
 import { raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
@@ -89,7 +89,11 @@ export async function takeSample(
 ): Promise<Sample> {
   const { files } = lake.listing;
   const bytes = sum(files, ({ size }) => size);
-  const paths = await loadFiles(connection, lake, pickFiles(files, bytes), targets);
+  const picked = pickFiles(files, bytes);
+  // Without knowing these files, a scan of them might need DuckDB's whole sample in front.
+  for (const path of lake.reading.hasOwnTypes ? [] : picked)
+    await lake.reading.inspect?.(lake.listing.paths.indexOf(path)).catch(unlessUnexamined);
+  const paths = await loadFiles(connection, lake, picked, targets);
   const [[counted] = []] = await rowsOf(connection, 'SELECT count(*) FROM sampled');
   const step = Math.ceil(Number(counted) / SAMPLED_ROWS) || 1;
   const sizes = new Map(files.map(({ path, size }) => [path, size]));

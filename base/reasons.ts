@@ -33,7 +33,7 @@ export const REASONS = {
   'index-too-new': 'An index file was written by a newer lakeskip and was not used. Upgrade lakeskip.',
   'no-filter': 'No filter applies to this scan. Add a WHERE clause on an indexed column.',
   'filter-blocked':
-    'A filter cannot move below a LIMIT, window, sample, grouping set, DISTINCT ON or special join. Filter next to the scan.',
+    'A filter cannot pass a LIMIT, sample or special join, nor a window or group but on its keys. Filter next to the scan.',
   'unsupported-clause': 'The clause is not a function of one column and constants. Compare one column with constants.',
   'not-deterministic': 'The clause calls a volatile function or a macro. Bind its value as a parameter.',
   'outer-join':

@@ -75,6 +75,14 @@ export interface Star extends Node<'star'> {
   readonly rename: readonly (readonly [from: string, to: string])[];
 }
 
+export interface Opaque extends Node<'opaque'> {
+  readonly what: string;
+  /** For a `window`, how many of the first arguments are its PARTITION BY. */
+  readonly partitions?: number;
+  /** For a `call` that is opaque only for this, the schema or the receiver in `x.f()`. */
+  readonly qualifier?: readonly string[];
+}
+
 /** An expression, the same on every DuckDB version. What is not understood is `opaque`, with its parts in `args`. */
 export type Expr =
   | Literal
@@ -89,7 +97,7 @@ export type Expr =
   | (Node<'parameter'> & { readonly id: string })
   | (Node<'bound'> & Bound)
   | (Node<'raw'> & { readonly sql: string })
-  | (Node<'opaque'> & { readonly what: string });
+  | Opaque;
 
 export interface Cte {
   readonly name: string;
@@ -112,6 +120,10 @@ interface QueryBase {
   readonly distinct: boolean;
   /** LIMIT, OFFSET, DISTINCT ON or an unknown modifier: whether a row is kept depends on other rows. */
   readonly picksRows: boolean;
+  /** It picks rows by more than DISTINCT ON and QUALIFY, which pick within partitions. */
+  readonly cutsRows: boolean;
+  /** This, `groups` and `qualify` repeat parts of `rest`, without their subqueries. */
+  readonly distinctOn?: readonly Expr[] | undefined;
   /** Expressions that matter only for the subqueries, windows and macros in them. */
   readonly rest: readonly Expr[];
 }
@@ -122,7 +134,10 @@ export interface Select extends QueryBase {
   readonly from: TableRef;
   readonly where?: Expr | undefined;
   readonly grouping: 'none' | 'plain' | 'sets';
+  /** The keys of grouping sets. */
+  readonly groups?: readonly { readonly expr: Expr; readonly isInEverySet: boolean }[] | undefined;
   readonly having?: Expr | undefined;
+  readonly qualify?: Expr | undefined;
   readonly sampled: boolean;
 }
 

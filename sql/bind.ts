@@ -189,7 +189,7 @@ class Binder {
     if (place.ctes.has(foldName(name))) {
       const cte = place.ctes.get(foldName(name));
       if (!isBare) this.hidesCteUses = true;
-      else if (cte) place.document.bindings.set(ref, { kind: 'cte', cte });
+      else if (cte) place.document.bindings.set(ref, { kind: 'cte', cte, document: place.document });
       if (isBare) return;
     }
     const namesakes = this.#catalog.named(foldName(name));

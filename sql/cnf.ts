@@ -1,9 +1,12 @@
 import { type Reason, reason } from '../base/reasons.ts';
 import type { Comparison, Expr } from './ast.ts';
+import { isBarred } from './barred.ts';
 import type { Functions } from './catalog.ts';
 import { contains, fieldsOf, hasField, isOp, op, rewrite } from './expr.ts';
 import { MAX_CLAUSES_PER_OR } from './limits.ts';
 import { isPrintable } from './print.ts';
+import { rowClauses } from './row-values.ts';
+import { withoutWidening } from './widening.ts';
 
 /** An OR of atoms. Each atom is a deterministic expression over constants and the fields of one use. */
 export type Clause = readonly Expr[];
@@ -43,10 +46,14 @@ export function toCnf(filter: Expr, context: CnfContext, onDropped: (why: Reason
       const parts = expr.args.map((arg) => convert(arg, negated));
       return isOp(expr, 'and') === negated ? distribute(parts) : parts.flat();
     }
-    const atom = forUse(negated ? negate(expr) : expr, context.use);
+    const own = withoutWidening(forUse(expr, context.use));
+    const atom = negated ? negate(own) : own;
+    return (rowClauses(atom, context) ?? [[atom]]).filter((clause) => clause.every(isUsable));
+  };
+  const isUsable = (atom: Expr): boolean => {
     const refusal = refuse(atom, context);
     if (refusal) onDropped(refusal);
-    return refusal ? [] : [[atom]];
+    return !refusal;
   };
   return convert(filter, false);
 }
@@ -85,7 +92,7 @@ function distribute(parts: readonly Clause[][]): Clause[] {
 export function forUse(expr: Expr, use: number): Expr {
   if (!contains(expr, (part) => isOp(part, 'either'))) return expr;
   return rewrite(expr, (part) =>
-    isOp(part, 'either') ? part.args.find((branch) => branch.kind === 'field' && branch.use === use) : undefined,
+    isOp(part, 'either') ? part.args.find((branch) => fieldsOf(branch)[0]?.use === use) : undefined,
   );
 }
 
@@ -100,6 +107,7 @@ export function refuseExpression(expr: Expr, use: number, functions: Functions):
       kind === 'macro' ||
       (part.kind === 'call' && part.name === 'age' && part.args.length === 1);
     if (part.kind === 'call' && isVolatile) found = reason('not-deterministic', part.name);
+    else if (isBarred(part)) found = reason('filter-blocked');
     else if (kind === 'other' || !isPrintable(part) || (part.kind === 'field' && part.use !== use))
       found = reason('unsupported-clause');
     return found !== undefined;
@@ -122,7 +130,9 @@ function refuse(atom: Expr, { use, nullable, functions, binaryStrings }: CnfCont
     ({ merged, type }) =>
       merged && (makesTwins || TWINS.test(type.sql) || (!binaryStrings && /VARCHAR|JSON/.test(type.sql))),
   );
-  return hasTwins && !comparesField(atom) ? reason('filter-blocked') : undefined;
+  // A list or struct may be compared as text: `[-0.0::DOUBLE] = ['0.0']` is false.
+  const isNested = fieldsOf(atom).some(({ type }) => type.members || type.element);
+  return hasTwins && (isNested || !comparesField(atom)) ? reason('filter-blocked') : undefined;
 }
 
 /** Whether an atom only compares one bare field with constants, and so treats equal values alike. */

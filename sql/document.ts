@@ -29,9 +29,17 @@ export interface InlinedView {
   readonly span: Span;
 }
 
+/** A call that DuckDB replaces by a query: a table macro, `query_table` or `query`. */
+export interface Expansion {
+  /** The query, with the call's arguments written into it. */
+  readonly document: Document;
+  readonly span: Span;
+}
+
 export type Binding =
   | { readonly kind: 'scan'; readonly site: Site }
-  | { readonly kind: 'cte'; readonly cte: Cte }
+  | { readonly kind: 'cte'; readonly cte: Cte; readonly document: Document }
+  | { readonly kind: 'expansion'; readonly expansion: Expansion }
   | { readonly kind: 'view'; readonly view: InlinedView }
   | { readonly kind: 'table'; readonly entry: CatalogEntry };
 

@@ -73,8 +73,14 @@ export function normaliseExpr(node: Tree, nested: Nested): Expr {
     case 'STAR':
       return star(node, nested);
     default:
-      return unknown(node, nested);
+      return node.class === 'WINDOW' ? window(node, nested) : unknown(node, nested);
   }
+}
+
+function window(node: Tree, nested: Nested): Expr {
+  const keys: Expr[] = node.partitions.map((key: Tree) => normaliseExpr(key, nested));
+  const { args } = unknown({ ...node, partitions: [] }, nested);
+  return { kind: 'opaque', what: 'window', args: [...keys, ...args], partitions: keys.length };
 }
 
 function unknown(node: Tree, nested: Nested, what = String(node.class).toLowerCase()): Expr {
@@ -102,15 +108,16 @@ function functionCall(node: Tree, nested: Nested): Expr {
       ? unknown(expression, nested)
       : normaliseExpr(expression, nested),
   );
-  const qualifier = [node.catalog, node.schema].filter(Boolean).map(foldName);
-  const isPlain = ['', 'main', 'system.main'].includes(qualifier.join('.'));
-  // A qualifier is a schema or the receiver of `x.f()`. Both stay opaque, but the call is kept for its name.
-  if (node.distinct || node.filter || node.order_bys?.orders?.length > 0 || node.export_state || !isPlain) {
+  if (node.distinct || node.filter || node.order_bys?.orders?.length > 0 || node.export_state) {
     const rest = nested.parts({ filter: node.filter, orders: node.order_bys }).exprs;
     return opaque('call', [{ kind: 'call', name, args }, ...rest]);
   }
   const labels = entries.map((entry) => entry.name ?? '');
-  return { kind: 'call', name, args, ...(labels.some(Boolean) ? { labels } : {}) };
+  const plain: Expr = { kind: 'call', name, args, ...(labels.some(Boolean) ? { labels } : {}) };
+  const qualifier: string[] = node.qualified_name?.path.slice(0, -1) ?? [node.catalog, node.schema].filter(Boolean);
+  // Any other qualifier is a schema or the receiver of `x.f()`, which only the catalog can tell apart.
+  const isPlain = ['', 'main', 'system.main'].includes(qualifier.map(foldName).join('.'));
+  return isPlain ? plain : { kind: 'opaque', what: 'call', args: [plain], qualifier };
 }
 
 function subquery(node: Tree, nested: Nested): Expr {
@@ -137,8 +144,8 @@ function star(node: Tree, nested: Nested): Expr {
   const renames: Tree[] = node.rename_list ?? [];
   const replacements: Tree[] = node.replace_list ?? [];
   const isQualified = node.qualified_exclude_list?.length > 0 || renames.some(({ key }) => key.table);
-  if (node.columns || node.expr || isQualified) return unknown(node, nested, 'star');
-  return {
+  if (isQualified || (node.expr && !node.columns)) return unknown(node, nested, 'star');
+  const all: Expr = {
     kind: 'star',
     table: node.relation_name ?? '',
     exclude: node.exclude_list ?? [],
@@ -146,4 +153,5 @@ function star(node: Tree, nested: Nested): Expr {
     rename: renames.map(({ key, value }) => [key.column, value]),
     args: replacements.map(({ value }) => normaliseExpr(value, nested)),
   };
+  return node.columns ? opaque('columns', node.expr ? [all, normaliseExpr(node.expr, nested)] : [all]) : all;
 }

@@ -1,4 +1,5 @@
 import type { Cte, Expr, Join, Ordering, Parts, Query, Select, TableRef } from './ast.ts';
+import { opaque, rewrite } from './expr.ts';
 import { type Nested, normaliseExpr } from './normalise-expr.ts';
 import type { Tree } from './tree.ts';
 
@@ -12,11 +13,18 @@ function optional(node: Tree | null | undefined): Expr | undefined {
   return node ? expr(node) : undefined;
 }
 
+/** Each subquery must stand in the tree only once. */
+function withoutSubqueries(original: Expr): Expr {
+  return rewrite(original, (part) => (part.kind === 'subquery' ? opaque('subquery') : undefined));
+}
+
 /** Turns the tree of either DuckDB version into the one that the rest of sql/ reads. */
 export function normaliseQuery(node: Tree): Query {
   const base = { ctes: (node.cte_map?.map ?? []).map(cte), ...modifiersOf(node.modifiers ?? []) };
   switch (node.type) {
-    case 'SELECT_NODE':
+    case 'SELECT_NODE': {
+      const groups: Expr[] = node.group_expressions.map(expr);
+      const qualify = optional(node.qualify);
       return {
         ...base,
         kind: 'select',
@@ -24,11 +32,14 @@ export function normaliseQuery(node: Tree): Query {
         from: tableRef(node.from_table),
         where: optional(node.where_clause),
         grouping: groupingOf(node),
+        groups: groupingOf(node) === 'sets' ? groupsOf(groups, node.group_sets) : undefined,
         having: optional(node.having),
+        qualify: qualify && withoutSubqueries(qualify),
         sampled: Boolean(node.sample),
         picksRows: base.picksRows || Boolean(node.qualify),
-        rest: [...base.rest, ...partsOf({ groups: node.group_expressions, qualify: node.qualify }).exprs],
+        rest: [...base.rest, ...groups, ...(qualify ? [qualify] : [])],
       };
+    }
     case 'SET_OPERATION_NODE':
       return {
         ...base,
@@ -58,12 +69,23 @@ function groupingOf(node: Tree): Select['grouping'] {
   return isGrouped ? 'plain' : 'none';
 }
 
-function modifiersOf(modifiers: Tree[]): Pick<Query, 'orderBy' | 'limit' | 'distinct' | 'picksRows' | 'rest'> {
+function groupsOf(groups: readonly Expr[], sets: readonly number[][]): Select['groups'] {
+  return groups.map((group, index) => ({
+    expr: withoutSubqueries(group),
+    isInEverySet: sets.every((set) => set.includes(index)),
+  }));
+}
+
+type Modifiers = Pick<Query, 'orderBy' | 'limit' | 'distinct' | 'distinctOn' | 'picksRows' | 'cutsRows' | 'rest'>;
+
+function modifiersOf(modifiers: Tree[]): Modifiers {
   const found = {
     orderBy: [] as Ordering[],
     limit: undefined as Expr[] | undefined,
     distinct: false,
+    distinctOn: undefined as Expr[] | undefined,
     picksRows: false,
+    cutsRows: modifiers.some(({ type }) => type !== 'ORDER_MODIFIER' && type !== 'DISTINCT_MODIFIER'),
   };
   const rest: Expr[] = [];
   for (const modifier of modifiers) {
@@ -76,7 +98,9 @@ function modifiersOf(modifiers: Tree[]): Pick<Query, 'orderBy' | 'limit' | 'dist
       found.limit = [modifier.limit, modifier.offset].filter(Boolean).map(expr);
       found.picksRows = true;
     } else {
-      rest.push(...partsOf(modifier).exprs);
+      const { exprs } = partsOf(modifier);
+      if (modifier.type === 'DISTINCT_MODIFIER') found.distinctOn = exprs.map(withoutSubqueries);
+      rest.push(...exprs);
       found.picksRows = true;
     }
   }

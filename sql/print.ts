@@ -76,6 +76,8 @@ function print(expr: Expr, style: Style): string {
     case 'star':
       return '*';
     case 'opaque':
+      if (expr.what === 'barred') return args.join();
+      if (expr.what === 'window') return '<window>';
       return args.length > 0 ? `<${args.join(', ')}>` : `<${expr.what}>`;
   }
 }

@@ -11,29 +11,32 @@ import {
   type TableRef,
   UNKNOWN_TYPE,
 } from './ast.ts';
+import { withoutBars } from './barred.ts';
 import type { Functions, TableColumns } from './catalog.ts';
 import { asConstantTable, constantColumns } from './constant-tables.ts';
-import type { BoundStatement, Document, Site } from './document.ts';
+import type { Binding, BoundStatement, Document, Site } from './document.ts';
 import { clausesOf, conjunctsOf, contains, fieldsOf } from './expr.ts';
 import { type From, joined } from './joins.ts';
 import { LIMITS } from './limits.ts';
 import { textOfSubquery } from './locate.ts';
+import { partitioned } from './partition-keys.ts';
 import { extremes, topK } from './rankings.ts';
 import {
   aliasesOf,
   attach,
   blockFilters,
-  combine,
   markMerged,
   mergedExpr,
   mergedOutputs,
-  project,
   type Relation,
   UNKNOWN_RELATION,
   withoutOuterFields,
 } from './relation.ts';
 import { isRepeatableTable } from './repeatable.ts';
 import { GAP, member, outputsOf, renamed, resolveColumn, type Scope, UNKNOWN, UNKNOWN_SCOPE } from './scope.ts';
+import { project } from './select-list.ts';
+import { combine } from './set-operations.ts';
+import { expandCondition } from './stars.ts';
 import type { SubqueryFacts, Use } from './use.ts';
 
 export interface Environment {
@@ -86,7 +89,7 @@ class Analyser implements Analysis {
         );
     }
     if (query.distinct) relation = { ...relation, outputs: mergedOutputs(relation.outputs), plain: undefined };
-    return query.picksRows ? blockFilters(relation) : relation;
+    return query.cutsRows || (query.picksRows && query.kind !== 'select') ? blockFilters(relation) : relation;
   }
 
   #parts({ queries, tables, exprs }: Parts, document: Document): Relation {
@@ -103,14 +106,22 @@ class Analyser implements Analysis {
     const constants = asConstantTable(select, functions, constantOf);
     if (constants) return this.#from(constants, document, parent);
     const from = this.#from(select.from, document, parent);
-    // Aliases hide the outer query's names everywhere, but are followed only in the WHERE.
+    // Aliases hide the outer query's names everywhere, but are followed only in the WHERE and in keys.
     const aliases = new Map(select.items.filter(({ alias }) => alias).map(({ alias }) => [foldName(alias), UNKNOWN]));
     const scope = { ...from.scope, aliases, parent };
     const resolve = (expr: Expr): Expr => this.#resolve(expr, document, scope);
-    const outputs = project(select, { scope, star: from.outputs }, resolve, functions);
+    const source = { scope, star: from.outputs };
+    const outputs = project(select, source, resolve, functions);
+    const aliased = { ...scope, aliases: aliasesOf(select, outputs) };
+    const selected = {
+      scope: aliased,
+      outputs,
+      functions,
+      resolve: (expr: Expr) => this.#resolve(expr, document, aliased),
+    };
     const rows = select.sampled ? blockFilters(from) : from;
     if (select.where) {
-      const where = this.#resolve(select.where, document, { ...scope, aliases: aliasesOf(select, outputs) });
+      const where = expandCondition(select.where, source, selected.resolve);
       attach(rows, where);
       conditions.push(...conjunctsOf(where));
     }
@@ -129,15 +140,13 @@ class Analyser implements Analysis {
     const limit = select.limit?.map(resolve);
     for (const expr of select.rest) resolve(expr);
 
+    const inPartitions = partitioned(select, rows, selected);
+    if (inPartitions) return inPartitions;
+
     const written = [...select.items.map(({ expr }) => expr), ...select.orderBy.map(({ expr }) => expr)];
     const has = (test: (part: Expr) => boolean): boolean => written.some((expr) => contains(expr, test));
     const classOf = (part: Expr): string | undefined =>
       part.kind === 'call' ? functions.classOf(part.name) : undefined;
-    // A macro may hide a window.
-    const seesOtherRows = has(
-      (part) => (part.kind === 'opaque' && part.what === 'window') || classOf(part) === 'macro',
-    );
-    if (seesOtherRows || select.grouping === 'sets') return blockFilters({ ...rows, outputs: mergedOutputs(outputs) });
     if (select.grouping === 'plain') return { ...rows, outputs: mergedOutputs(outputs), plain: undefined };
 
     // DuckDB may call such a function for the rows that a LIMIT then drops.
@@ -148,7 +157,7 @@ class Analyser implements Analysis {
     // A correlated query may be ordered by a column of the query around it.
     const isOwn = rankings?.every(({ expr }) => fieldsOf(expr).every(({ use }) => use === rows.plain?.id));
     if (rows.plain && isSimple && rankings && isOwn) rows.plain.rankings = rankings;
-    return { ...rows, outputs, plain: keepsRows ? rows.plain : undefined };
+    return { ...rows, outputs, plain: keepsRows && !select.qualify ? rows.plain : undefined };
   }
 
   #from(ref: TableRef, document: Document, parent: Scope | undefined): From {
@@ -161,7 +170,7 @@ class Analyser implements Analysis {
     const outputs = renamed(relation.outputs, ref.columnAliases);
     const binding = document.bindings.get(ref);
     const entry = binding?.kind === 'view' ? binding.view.entry : binding?.kind === 'table' ? binding.entry : undefined;
-    const alias = foldName(ref.alias || (binding?.kind === 'scan' ? binding.site.implicitAlias : implicitAlias(ref)));
+    const alias = foldName(ref.alias || implicitAlias(ref, binding));
     const scope = { tables: [{ alias, outputs, entry: ref.alias ? undefined : entry }], using: new Map() };
     return { ...(ref.sampled ? blockFilters(relation) : relation), outputs, scope };
   }
@@ -193,9 +202,14 @@ class Analyser implements Analysis {
           this.#environment.tableColumns.get(binding.entry),
         );
       }
+      case 'expansion': {
+        // DuckDB binds it as a subquery in the call's place.
+        const [inner, firstUse] = [binding.expansion.document, this.uses.length];
+        return withoutOuterFields(this.query(inner.parsed.query, inner, parent), firstUse);
+      }
       case 'cte': {
         // A CTE may be correlated with the query that defines it, which is not this one.
-        const relation = this.query(binding.cte.query, document, undefined);
+        const relation = this.query(binding.cte.query, binding.document, undefined);
         return { ...relation, outputs: renamed(relation.outputs, binding.cte.columns) };
       }
       case 'view': {
@@ -234,16 +248,23 @@ class Analyser implements Analysis {
       return column;
     }
     if (expr.args.length === 0 && expr.kind !== 'subquery') return expr;
+    if (expr.kind === 'opaque' && expr.what === 'expansion')
+      return this.#resolve(expr.args[0] ?? UNKNOWN, document, scope);
     const inner = expr.kind === 'opaque' && expr.what === 'lambda' ? UNKNOWN_SCOPE : scope;
     const args = expr.args.map((arg) => this.#resolve(arg, document, inner));
     const resolved =
       expr.kind === 'subquery' ? this.#subquery({ ...expr, args }, document, scope) : member({ ...expr, args });
     // Columns that are used twice in each of many nested queries would otherwise grow without bound.
-    const size = args.reduce((total, arg) => total + (this.#sizes.get(arg) ?? 1), 1);
-    if (size > LIMITS.filterNodes)
+    if (this.#sizeOf(resolved) > LIMITS.filterNodes)
       throw new Refusal('too-large', `an expression has more than ${LIMITS.filterNodes} parts`);
-    this.#sizes.set(resolved, size);
     return resolved;
+  }
+
+  #sizeOf(expr: Expr): number {
+    if (expr.args.length === 0) return 1;
+    const size = this.#sizes.get(expr) ?? expr.args.reduce((total, arg) => total + this.#sizeOf(arg), 1);
+    this.#sizes.set(expr, size);
+    return size;
   }
 
   #subquery(subquery: Subquery, document: Document, scope: Scope): Expr {
@@ -251,7 +272,8 @@ class Analyser implements Analysis {
     const [firstUse, firstField] = [this.uses.length, this.#fieldUses.length];
     const { outputs } = this.query(subquery.query, document, scope, conditions);
     const isCorrelated = this.#fieldUses.slice(firstField).some((use) => use < firstUse);
-    const selected = outputs.length === 1 ? outputs[0]?.expr : undefined;
+    const unbarred = (expr: Expr): Expr => withoutBars(expr, (use) => use >= firstUse);
+    const selected = outputs.length === 1 ? unbarred(outputs[0]?.expr ?? UNKNOWN) : undefined;
     // A copy, because the same text is analysed anew for each use of a CTE.
     const query = { ...subquery.query };
     this.subqueries.set(query, {
@@ -259,7 +281,7 @@ class Analyser implements Analysis {
       selected: selected?.kind === 'field' ? selected : undefined,
       conditions:
         query.kind === 'select' && query.grouping === 'none' && !mayAggregate(query, this.#environment.functions)
-          ? conditions
+          ? conditions.map(unbarred)
           : [],
     });
     return { ...subquery, query };
@@ -277,7 +299,9 @@ function mayAggregate(select: Select, functions: Functions): boolean {
 }
 
 /** `?` where DuckDB's choice is not known. */
-function implicitAlias(ref: TableRef): string {
+function implicitAlias(ref: TableRef, binding: Binding | undefined): string {
+  if (binding?.kind === 'scan') return binding.site.implicitAlias;
+  if (binding?.kind === 'expansion') return 'unnamed_subquery';
   if (ref.kind === 'function' && ref.call.kind === 'call') return ref.call.name;
   if (ref.kind === 'subquery') return 'unnamed_subquery';
   const name = ref.kind === 'named' ? (ref.names.at(-1) ?? '') : '.';

@@ -7,6 +7,8 @@ import { call, isOp, literal, op, opaque, stringOf } from './expr.ts';
 export interface Output {
   /** Folded. Empty for a column that is named after its text. */
   readonly name: string;
+  /** The name in its own case, where that is known. */
+  readonly spelled?: string | undefined;
   readonly expr: Expr;
   /** Stands for any number of columns with any names. */
   readonly gap?: boolean;
@@ -41,6 +43,7 @@ const CLOCK_WORDS = new Map([
 export function outputsOf(use: number, columns: readonly Column[]): Output[] {
   return columns.map(({ name, type }) => ({
     name: foldName(name),
+    spelled: name,
     expr: { kind: 'field', use, path: [name], type, args: [] },
   }));
 }
@@ -123,6 +126,7 @@ export function renamed(outputs: readonly Output[], names: readonly string[]): r
   return [
     ...names.map((name, index) => ({
       name: foldName(name),
+      spelled: name,
       expr: (isKnown(index) && outputs[index]?.expr) || UNKNOWN,
     })),
     ...rest,

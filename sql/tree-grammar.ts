@@ -118,7 +118,7 @@ const expr = {
       partitions: ['expr'],
       orders: [order],
       arg_orders: [order],
-      // No filter is moved below a window, whatever its frame.
+      // A frame lies within its partition, so only `partitions` decides which filters move below a window.
       start: 'text',
       end: 'text',
       exclude_clause: 'text',

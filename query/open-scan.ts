@@ -9,6 +9,7 @@ import { engineOf } from '../lake/reading/facts.ts';
 import { readingOf } from '../lake/reading/ways.ts';
 import type { Site } from '../sql/document.ts';
 import type { Request } from './request.ts';
+import { withKeySpellings } from './spellings.ts';
 import { Trouble } from './trouble.ts';
 import type { Snapshot } from './user-session.ts';
 
@@ -79,7 +80,8 @@ export async function openScan(
   }
   const { usable, outdated } = openIndexes(lake, { settings });
   const { only } = runtime.options;
-  const indexes = { usable: only ? usable.filter(({ column }) => only.includes(column)) : usable, outdated };
+  const allowed = only ? usable.filter(({ column }) => only.includes(column)) : usable;
+  const indexes = { usable: await withKeySpellings(allowed, lake.columns, text, runtime.parser), outdated };
 
   const trouble = new Trouble();
   for (const problem of catalogs.flatMap(({ problems }) => problems)) trouble.warn(problem.reason);

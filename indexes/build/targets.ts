@@ -1,7 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import { LakeskipError } from '../../base/errors.ts';
 import { foldName, quoteName } from '../../base/quote.ts';
-import { Refusal } from '../../base/reasons.ts';
 import type { Settings } from '../../duckdb/engine.ts';
 import { causeOf } from '../../duckdb/failures.ts';
 import { FURTHER_DEFAULTS } from '../../duckdb/settings.ts';
@@ -13,7 +12,7 @@ import { type ColumnText, parseType } from '../../sql/data-type.ts';
 import { contains, fieldsOf, forEachPart, raw, rewrite } from '../../sql/expr.ts';
 import type { Parser } from '../../sql/parser.ts';
 import { displayField, fingerprint, toSql } from '../../sql/print.ts';
-import { member, outputsOf, resolveColumn, type Scope } from '../../sql/scope.ts';
+import { readColumn } from '../../sql/written-column.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { VERSION_SETTING } from '../storage/validity.ts';
 
@@ -53,13 +52,9 @@ export async function resolveTarget(
   { columns }: Pick<IndexedLake, 'columns'>,
   context: TargetContext,
 ): Promise<Target> {
-  const scope: Scope = { tables: [{ alias: '', outputs: outputsOf(0, columns) }], using: new Map() };
-  const resolve = (expr: Expr): Expr =>
-    expr.kind === 'column' ? resolveColumn(expr, scope) : member({ ...expr, args: expr.args.map(resolve) });
   const leaves = leafFields(columns);
   const plain = leaves.find((field) => displayField(field) === text);
-  const written = plain ?? (await parseExpression(text, context.parser));
-  const expr = written && resolve(written);
+  const expr = plain ?? (await readColumn(text, columns, context.parser));
   if (expr?.kind === 'field') return fieldTarget(expr);
   const literally = leaves.find(({ path }) => foldName(path.join('.')) === foldName(text));
   if (literally) return fieldTarget(literally);
@@ -98,22 +93,6 @@ export async function resolveTarget(
     });
   const [type = '', ...innerTypes] = described.map(([, sql]) => sql);
   return { column: text.trim(), id: fingerprint(expr), expr, fields, type: parseType(type), innerTypes };
-}
-
-async function parseExpression(text: string, parser: Parser): Promise<Expr | undefined> {
-  try {
-    const { query, tokens } = await parser.parse(`SELECT (${text}\n)`);
-    const isAlone =
-      query.kind === 'select' &&
-      query.items.length === 1 &&
-      query.from.kind === 'empty' &&
-      !query.where &&
-      tokens.length > 3;
-    return isAlone ? query.items[0]?.expr : undefined;
-  } catch (error) {
-    if (error instanceof Refusal) return undefined;
-    throw error;
-  }
 }
 
 function unknownColumn(name: string, known: readonly string[]): LakeskipError {

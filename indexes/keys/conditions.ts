@@ -1,17 +1,24 @@
 import type { Comparison, Expr } from '../../sql/ast.ts';
 import { type Clause, comparisonOf } from '../../sql/cnf.ts';
-import { call, contains, hasField, isOp, op, rewrite, stringOf } from '../../sql/expr.ts';
+import { call, contains, hasField, isOp, literal, op, rewrite, stringOf } from '../../sql/expr.ts';
+import { keySpelling } from '../../sql/paths.ts';
 import { MIRRORED } from '../../sql/predicate.ts';
 import { fingerprint } from '../../sql/print.ts';
 import type { Bracket, Brackets } from './brackets.ts';
 import { bytesKey, type Codec } from './codec.ts';
 import type { ConstantPlacer } from './constants.ts';
 import { AFTER_BYTES, ANY_KEY, above, below, intersection, type KeySet, keySet, outside, union } from './key-set.ts';
+import { likePieces, needlesOf } from './needles.ts';
+import { ANY_TEXT, inLowerCase, type Needles } from './text.ts';
 
 /** What an index holds the values of: a field or an expression, or the elements of a list. */
 export interface Subject {
   /** The expression's fingerprint. */
   readonly target: string;
+  /** What `keySpelling` gives for the expression, if it reads a key of JSON or of a map. */
+  readonly keySpelling?: string;
+  /** Whether its strings are known to compare by their bytes. */
+  readonly binaryStrings?: boolean;
   readonly isField: boolean;
   readonly element: boolean;
   readonly codec: Codec;
@@ -22,8 +29,8 @@ export interface Condition {
   readonly keys: KeySet;
   /** The clauses themselves, with `VALUE` for the subject. Absent for elements, which only keys can find. */
   readonly test: Expr | undefined;
-  /** For each clause and each of its atoms, texts that the value in lower case must contain. */
-  fragments(): Promise<string[][][]>;
+  /** What the value must contain, with both in lower case. */
+  needles(): Promise<Needles>;
 }
 
 export const VALUE: Expr = { kind: 'field', use: -1, path: ['value'], type: { sql: '' }, args: [] };
@@ -33,14 +40,34 @@ export interface ConditionContext {
   readonly binaryStrings: boolean;
 }
 
-/** The atom with `VALUE` for the subject, if it reads nothing else. */
-export function onSubject(atom: Expr, { target, isField, element, codec }: Subject): Expr | undefined {
-  const isTarget = (part: Expr): boolean =>
-    (isField ? part.kind === 'field' : hasField(part)) && fingerprint(part) === target;
-  const replaced = rewrite(atom, (part) => (isTarget(part) ? VALUE : undefined));
-  if (contains(replaced, (part) => part.kind === 'field' && part !== VALUE)) return undefined;
-  return element ? elementTest(replaced, codec) : replaced;
+/** Whether an expression has the subject's value. */
+export function isSubject(expr: Expr, subject: Subject): boolean {
+  if (subject.isField ? expr.kind !== 'field' : !hasField(expr)) return false;
+  if (fingerprint(expr) === subject.target) return true;
+  return subject.keySpelling !== undefined && keySpelling(expr) === subject.keySpelling;
 }
+
+/** The atom with `VALUE` for the subject, if it reads nothing else. */
+export function onSubject(atom: Expr, subject: Subject): Expr | undefined {
+  const replaced = rewrite(atom, (part) => (isSubject(part, subject) ? VALUE : undefined));
+  if (contains(replaced, (part) => part.kind === 'field' && part !== VALUE)) return likeInLowerCase(atom, subject);
+  return subject.element ? elementTest(replaced, subject.codec) : replaced;
+}
+
+/** DuckDB answers `x ILIKE p` as `lower(x) LIKE lower(p)`, which an index on `lower(x)` can serve. */
+function likeInLowerCase(atom: Expr, subject: Subject): Expr | undefined {
+  const [text, pattern, ...marker] = atom.args;
+  const name = atom.kind === 'call' ? CASED_LIKE.get(atom.name) : undefined;
+  // `likePieces` takes only constant patterns, and no escape character that has a case.
+  if (!name || !text || !pattern || !subject.binaryStrings || !likePieces(atom)) return undefined;
+  const isLowered = ['lower', 'lcase'].some((lower) => isSubject(call(lower, text), subject));
+  return isLowered ? call(name, VALUE, call('lower', pattern), ...marker) : undefined;
+}
+
+const CASED_LIKE = new Map([
+  ['~~*', '~~'],
+  ['ilike_escape', 'like_escape'],
+]);
 
 /** What some element must pass for a list to pass the atom. */
 function elementTest(atom: Expr, { type }: Codec): Expr | undefined {
@@ -59,31 +86,46 @@ function elementTest(atom: Expr, { type }: Codec): Expr | undefined {
 
 const LIST_CONTAINS = /^(contains|(list|array)_(contains|has))$/;
 
-/** `clauses` are in terms of `VALUE`. */
+/** `written` are clauses in terms of `VALUE`. */
 export async function conditionOf(
-  clauses: readonly Clause[],
+  written: readonly Clause[],
   subject: Subject,
-  context: ConditionContext,
+  { placer, binaryStrings }: ConditionContext,
 ): Promise<Condition> {
   const { codec } = subject;
+  const lower = (text: string): Promise<string | undefined> => placer.lower(codec, text);
+  const isText = codec.type === 'VARCHAR';
+  const clauses = isText ? await withPatternsLowered(written, lower) : written;
   const comparesBytes = (atom: Expr): boolean =>
-    (codec.type !== 'VARCHAR' || context.binaryStrings) && !contains(atom, ({ kind }) => kind === 'collate');
+    (!isText || binaryStrings) && !contains(atom, ({ kind }) => kind === 'collate');
   const keysOfAtom = (atom: Expr): Promise<KeySet> | KeySet =>
-    nullTest(atom) ?? (comparesBytes(atom) ? keysOf(atom, codec, context.placer) : ANY_KEY);
+    nullTest(atom) ?? (comparesBytes(atom) ? keysOf(atom, codec, placer) : ANY_KEY);
   const sets = await Promise.all(clauses.map(async (clause) => union(await Promise.all(clause.map(keysOfAtom)))));
-  const lowered = async (atom: Expr): Promise<string[]> => {
-    const texts = comparesBytes(atom) ? fragmentsOf(atom) : [];
-    return (await Promise.all(texts.map((text) => context.placer.lower(codec, text)))).filter(
-      (text) => text !== undefined,
-    );
-  };
+  const needlesOfClause = (clause: Clause): Needles => ({
+    any: clause.map((atom) => (comparesBytes(atom) ? needlesOf(atom, VALUE) : ANY_TEXT)),
+  });
   return {
     keys: sets.reduce(intersection),
     test: subject.element
       ? undefined
       : op('and', ...clauses.map((clause): Expr => ({ kind: 'op', op: 'or', args: clause }))),
-    fragments: () => Promise.all(clauses.map((clause) => Promise.all(clause.map(lowered)))),
+    needles: () => inLowerCase({ all: clauses.map(needlesOfClause) }, lower),
   };
+}
+
+/** Writes out the pattern of each `LIKE lower('...')`, so that its prefix and its pieces can be seen. */
+function withPatternsLowered(
+  clauses: readonly Clause[],
+  lower: (text: string) => Promise<string | undefined>,
+): Promise<readonly Clause[]> {
+  const writeOut = async (atom: Expr): Promise<Expr> => {
+    const pattern = atom.kind === 'call' && /^(~~|like_escape)$/.test(atom.name) ? atom.args[1] : undefined;
+    const text = pattern?.kind === 'call' && pattern.name === 'lower' ? stringOf(pattern.args[0]) : undefined;
+    // SQL cannot spell a NUL, and the driver drops a leading byte order mark.
+    const lowered = text === undefined || /[\0\ufeff]/.test(text) ? undefined : await lower(text);
+    return lowered === undefined ? atom : { ...atom, args: atom.args.with(1, literal('string', lowered)) };
+  };
+  return Promise.all(clauses.map((clause) => Promise.all(clause.map(writeOut))));
 }
 
 function nullTest(atom: Expr): KeySet | undefined {
@@ -117,8 +159,7 @@ async function keysOf(atom: Expr, codec: Codec, placer: ConstantPlacer): Promise
       : intersection(compare('>=', brackets?.slice(0, 1)), compare('<=', brackets?.slice(1)));
     return isNegated ? (brackets?.includes(null) ? ANY_KEY : outside(set)) : set;
   }
-  const prefix = position === 0 && !isNegated && codec.type === 'VARCHAR' ? prefixOf(inner) : undefined;
-  return prefix ? keySet([{ low: bytesKey(prefix), high: bytesKey(prefix) + AFTER_BYTES }], false) : ANY_KEY;
+  return position === 0 && !isNegated && codec.type === 'VARCHAR' ? prefixKeys(inner) : ANY_KEY;
 }
 
 function among(brackets: Brackets): KeySet {
@@ -156,26 +197,12 @@ function compare(comparison: Comparison, brackets: Brackets): KeySet {
   }
 }
 
-/** The literal stretches of a LIKE pattern. An escape character ends one too, which can only widen the match. */
-function likePieces(atom: Expr): string[] | undefined {
-  const [pattern, marker = ''] = atom.args.slice(1).map((arg) => stringOf(arg));
-  const isLike = atom.kind === 'call' && /^(~~\*?|i?like_escape)$/.test(atom.name);
-  if (!isLike || pattern === undefined || (atom.args.length === 3 && !/^[ -@[-`{-~]$/.test(marker))) return undefined;
-  return (marker ? pattern.replaceAll(marker, '%') : pattern).split(/[%_\\]/);
-}
-
-function prefixOf(atom: Expr): string | undefined {
+/** The keys that start as a prefix or a LIKE pattern does. A pattern without a wildcard is one key. */
+function prefixKeys(atom: Expr): KeySet {
   const name = atom.kind === 'call' ? atom.name : '';
-  if (/^(starts_with|prefix|\^@)$/.test(name)) return stringOf(atom.args[1]);
-  return /^(~~|like_escape)$/.test(name) ? likePieces(atom)?.[0] : undefined;
-}
-
-function fragmentsOf(atom: Expr): string[] {
-  const [first, second] = atom.args;
-  const isValue = first === VALUE || (first?.kind === 'call' && first.name === 'lower' && first.args[0] === VALUE);
-  if (!isValue) return [];
-  const takesText =
-    isOp(atom, '=') || (atom.kind === 'call' && /^(contains|starts_with|prefix|\^@|ends_with|suffix)$/.test(atom.name));
-  const text = takesText ? stringOf(second) : undefined;
-  return text === undefined ? (likePieces(atom) ?? []) : [text];
+  const pieces = /^(~~|like_escape)$/.test(name) ? likePieces(atom) : undefined;
+  const prefix = /^(starts_with|prefix|\^@)$/.test(name) ? stringOf(atom.args[1]) : pieces?.[0];
+  if (!prefix) return ANY_KEY;
+  const low = bytesKey(prefix);
+  return pieces?.length === 1 ? keySet([{ low, high: low }], true) : keySet([{ low, high: low + AFTER_BYTES }], false);
 }

@@ -1,12 +1,13 @@
 import { HASH_CODEC, hashOf, hashSql } from '../keys/hashing.ts';
 import { keySet } from '../keys/key-set.ts';
+import { caselessForms, type Needle, type Needles } from '../keys/text.ts';
 import { type Kind, type Probe, runsOf } from './kind.ts';
 
 const SHORTEST = 3;
 const LONGEST = 5;
 /** A gram tells little if it is in more than this share of the files. */
 const USEFUL_DENSITY = 0.5;
-const GRAMS_PER_ATOM = 24;
+const GRAMS_PER_NEEDLE = 24;
 /** A gram's key is its hash without this many bits. Close keys pack tightly, and grams that share one only add files. */
 const DROPPED_BITS = 13;
 const BYTES_PER_ENTRY = 2.5;
@@ -16,11 +17,31 @@ function gramsSql(staged: string, length: number): string {
     SELECT v, f, unnest(range(1, length(v) - ${length - 2})) AS i FROM (SELECT DISTINCT v COLLATE "binary" AS v, f FROM ${staged}))`;
 }
 
-function gramKeysOf(text: string, length: number): bigint[] {
+/** One read for each of some grams of the needle. Where case is ignored, a gram may have several keys. */
+function gramProbes({ text, ignoresCase }: Needle, length: number): Probe[] {
   const characters = [...text];
-  return characters
-    .slice(length - 1)
-    .map((_, start) => hashOf(characters.slice(start, start + length).join('')) >> BigInt(DROPPED_BITS));
+  const grams = [
+    ...new Set(characters.slice(length - 1).map((_, start) => characters.slice(start, start + length).join(''))),
+  ];
+  const step = Math.ceil(grams.length / GRAMS_PER_NEEDLE);
+  return grams
+    .filter((_, index) => index % step === 0)
+    .map((gram) => {
+      const keys = (ignoresCase ? caselessForms([...gram]) : [gram]).map(
+        (form) => hashOf(form) >> BigInt(DROPPED_BITS),
+      );
+      const points = keys.map((key) => ({ low: key, high: key }));
+      return { keys: keySet(points, true) };
+    });
+}
+
+/** Reads that a match must all pass. A needle that is too short to have a gram gives none, and so does its OR. */
+function probesFor(needles: Needles, length: number): Probe[] {
+  if ('text' in needles) return gramProbes(needles, length);
+  if ('all' in needles) return needles.all.flatMap((part) => probesFor(part, length));
+  const branches = needles.any.map((part) => probesFor(part, length));
+  if (branches.length === 1) return branches.flat();
+  return branches.every((probes) => probes.length > 0) ? [{ any: branches.map((all) => ({ all })) }] : [];
 }
 
 /** For each n-gram of the text in lower case, the files that hold it. A match has all of its needle's grams. */
@@ -48,19 +69,8 @@ export const substring: Kind = {
   entries: (staged, { gram = SHORTEST }) =>
     runsOf(`SELECT ${hashSql('v')} >> ${DROPPED_BITS} AS v, f FROM (${gramsSql(staged, gram)})`),
   async probe(condition, _, { gram = SHORTEST }) {
-    const atomProbe = (fragments: string[]): Probe | undefined => {
-      const grams = [...new Set(fragments.flatMap((text) => gramKeysOf(text, gram)))];
-      const step = Math.ceil(grams.length / GRAMS_PER_ATOM);
-      const spread = grams.filter((_, index) => index % step === 0);
-      return grams.length > 0
-        ? { all: spread.map((key) => ({ keys: keySet([{ low: key, high: key }], true) })) }
-        : undefined;
-    };
-    // An atom that is too short to have a gram may match anywhere, and so may its clause.
-    const clauses = (await condition.fragments())
-      .map((atoms) => atoms.map(atomProbe))
-      .filter((atoms) => !atoms.includes(undefined));
-    return clauses.length > 0 ? { all: clauses.map((atoms) => ({ any: atoms as Probe[] })) } : undefined;
+    const all = probesFor(await condition.needles(), gram);
+    return all.length > 0 ? { all } : undefined;
   },
   spark: { refusal: 'a substring index folds case, which Spark does differently' },
   estimateBytes: async ({ countEntries }) => BYTES_PER_ENTRY * (await countEntries()),

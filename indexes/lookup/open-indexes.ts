@@ -2,6 +2,7 @@ import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import { Refusal } from '../../base/reasons.ts';
+import { hasBinaryStrings } from '../../duckdb/settings.ts';
 import type { Clause } from '../../sql/cnf.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
 import { onSubject, type Subject } from '../keys/conditions.ts';
@@ -64,7 +65,7 @@ export function openIndexes(lake: IndexedLake, { settings }: Pick<LookupContext,
             kindName,
             kind,
             tuning,
-            subject: { target, isField, element, codec },
+            subject: { target, isField, element, codec, binaryStrings: hasBinaryStrings(settings) },
             keyCodec: kind.keyCodec(codec, tuning),
             members,
           },

@@ -3,10 +3,10 @@ export const REASONS = {
   off: "Skipping is turned off. Use the strategy 'balanced' or 'tightest'.",
   'untested-duckdb':
     'lakeskip was not tested on this version of DuckDB. Upgrade lakeskip, or set allowUntestedDuckDB to go ahead.',
-  'no-lake': 'The statement reads no Parquet, CSV or JSON files, so there is nothing to skip.',
+  'no-lake': 'lakeskip found no scan of Parquet, CSV or JSON files in the statement, so there is nothing to skip.',
   'unsupported-statement':
-    'Only SELECT, COPY (SELECT), CREATE TABLE AS, INSERT ... SELECT and EXPLAIN skip files. Read the lake in one of those.',
-  'stored-query': 'A view or macro keeps its glob, so that it sees later files. Queries on the view skip files.',
+    'This statement skips no files. Read the lake in a SELECT, COPY (SELECT), CREATE TABLE AS, INSERT, UPDATE, DELETE or MERGE.',
+  'stored-query': 'A view or macro keeps its glob, so that it sees later files. Queries that use it skip files.',
   unparsed: "DuckDB's parser gave no tree for this statement. For a PIVOT, list its values with IN.",
   'unknown-syntax':
     'DuckDB parsed this into a tree that lakeskip does not know. Upgrade lakeskip, or report the detail.',
@@ -20,6 +20,8 @@ export const REASONS = {
     'file_index and WITH ORDINALITY change when files are skipped. Use filename and file_row_number.',
   'named-after-text': "The result column is named after this subquery's text. Give it an alias with AS.",
   'view-not-inlined': "The view's text cannot safely stand in for its name here. Query the files directly.",
+  'macro-not-inlined': 'The text of this macro or call cannot safely stand in for it here. Query the files directly, or through a view.',
+  'unknown-reader': 'lakeskip cannot tell which files this reads, if any. Use read_parquet, read_csv, read_json or a quoted glob.',
   shadowed: 'A macro replaces a built-in function that the scan needs. Rename the macro.',
   sandboxed: "DuckDB's sandbox does not allow this lake or its index. Add the folder to allowed_directories.",
   'opaque-mount':
@@ -35,7 +37,7 @@ export const REASONS = {
   'filter-blocked':
     'A filter cannot pass a LIMIT, sample or special join, nor a window or group but on its keys. Filter next to the scan.',
   'unsupported-clause': 'The clause is not a function of one column and constants. Compare one column with constants.',
-  'not-deterministic': 'The clause calls a volatile function or a macro. Bind its value as a parameter.',
+  'not-deterministic': 'The clause calls a volatile function, or a macro that cannot be followed. Bind its value as a parameter.',
   'outer-join':
     'The clause also holds for the rows that an outer join pads with NULL. Move it into the ON or a subquery.',
   'wrong-kind': "The column's index cannot serve this comparison. A `rows` index serves them all.",

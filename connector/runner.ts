@@ -11,6 +11,7 @@ import { planStatement, type StatementPlan, unplanned } from '../query/plan-stat
 import type { Request } from '../query/request.ts';
 import { type Changes, changesOf } from '../sql/changes.ts';
 import { MAY_SCAN } from '../sql/reader.ts';
+import { sourcesIn } from '../sql/sources.ts';
 import type { Translation } from '../views/translator.ts';
 import { StartedResult } from './pending.ts';
 import { buildReport, publishReport } from './reports.ts';
@@ -119,7 +120,7 @@ export class Runner {
 
   /** The settings under which DuckDB is about to parse this text, if they may matter later. Empty if not known. */
   async settingsFor(sql: string): Promise<Settings | undefined> {
-    if (this.runtime.options.strategy === 'off' || !/\bfrom\b/i.test(sql)) return undefined;
+    if (this.runtime.options.strategy === 'off' || !/\b(from|merge)\b/i.test(sql)) return undefined;
     // In an aborted transaction they cannot be read, and nothing can be prepared there either.
     return this.session.peek()?.settings ?? readSettings(this.session.connection).catch(() => ({}));
   }
@@ -127,9 +128,8 @@ export class Runner {
   /** Whether lakeskip might change this text. */
   concerns(sql: string): boolean {
     const { views, options } = this.runtime;
-    return (
-      views.concerns(sql) || (options.strategy !== 'off' && (MAY_SCAN.test(sql) || this.session.mightNameView(sql)))
-    );
+    const mayScan = (): boolean => MAY_SCAN.test(sql) || this.session.mightNameView(sql) || sourcesIn(sql).calls.length > 0;
+    return views.concerns(sql) || (options.strategy !== 'off' && mayScan());
   }
 
   /** An interrupt aborts the user's transaction, also if it comes while the statement is still being planned. */

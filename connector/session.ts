@@ -7,7 +7,7 @@ import type { Snapshot, UserSession } from '../query/user-session.ts';
 import type { Column } from '../sql/ast.ts';
 import type { CatalogEntry, Functions } from '../sql/catalog.ts';
 import type { Changes } from '../sql/changes.ts';
-import { loadFunctions } from '../sql/functions.ts';
+import { loadFunctions, seesMacros } from '../sql/functions.ts';
 import { readColumns, readViewNames, stillHolds, takeSnapshot } from './snapshot.ts';
 
 interface Versioned<T> {
@@ -47,7 +47,7 @@ interface Transaction {
 /** A view that was made through a handle that is not wrapped is noticed after this long. Until then it is only slower. */
 const NEW_VIEWS_MS = 1_000;
 const TOO_MANY_ARGUMENTS = 24;
-const HAS_FROM = /\bfrom\b/i;
+const READS_TABLE = /\b(from|merge|summarize|(un)?pivot|copy)\b|(^|\()\s*table\b/i;
 
 /**
  * What lakeskip knows of one of the user's connections. It asks on that connection only just before one of the user's
@@ -178,11 +178,11 @@ export class Session implements UserSession {
   /** As `mayNameView`, without asking DuckDB. */
   mightNameView(sql: string): boolean {
     const known = this.peek();
-    return known ? known.viewNames?.test(sql) === true : HAS_FROM.test(sql);
+    return known ? known.viewNames?.test(sql) === true : READS_TABLE.test(sql);
   }
 
   async mayNameView(sql: string): Promise<boolean> {
-    if (!HAS_FROM.test(sql)) return false;
+    if (!READS_TABLE.test(sql)) return false;
     // Only this connection sees its temporary views, and those of its transaction.
     const views = this.#transaction && !this.#hasOwn.views ? this.#committedViews() : this.snapshot(NEW_VIEWS_MS);
     return (await views).viewNames?.test(sql) === true;
@@ -216,6 +216,18 @@ export class Session implements UserSession {
 
   get knowsFunctions(): boolean {
     return this.#functionsKnown.functions?.version === this.#shared.functionsVersion;
+  }
+
+  get mayHaveMacros(): boolean {
+    const { functions } = this.#functionsKnown;
+    return this.knowsFunctions ? functions?.value.macroIds.size !== 0 : this.#shared.functionsVersion > 0;
+  }
+
+  /** A transaction keeps the macros that there were when it began, so only the user's own connection can tell. */
+  async confirmMacros(functions: Functions): Promise<boolean> {
+    const holds = this.streaming || (await seesMacros(this.connection, functions));
+    if (!holds) this.#shared.functionsVersion++;
+    return holds;
   }
 
   async functions(afresh = false): Promise<Functions> {

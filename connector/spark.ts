@@ -15,7 +15,8 @@ import type { Expr, Field } from '../sql/ast.ts';
 import { toCnf } from '../sql/cnf.ts';
 import { op } from '../sql/expr.ts';
 import { toSql } from '../sql/print.ts';
-import { member, outputsOf, resolveColumn } from '../sql/scope.ts';
+import { member, outputsOf, resolveColumn, UNKNOWN } from '../sql/scope.ts';
+import { queryOfWrite } from '../sql/writes.ts';
 import { embeddedQuery } from '../sql/statements.ts';
 import { tokenize } from '../sql/tokens.ts';
 import type { LakeConnection } from './connection.ts';
@@ -42,7 +43,7 @@ export async function sparkCoverage(connection: LakeConnection, sql: string): Pr
   const [site, another] = inspected?.statement.sites ?? [];
   const query = inspected?.statement.root.parsed.query;
   const isAlone =
-    !another && inspected?.uses.length === 1 && embeddedQuery(sql).start <= (tokenize(sql)[0]?.start ?? 0);
+    !another && inspected?.uses.length === 1 && !queryOfWrite(sql) && embeddedQuery(sql).start <= (tokenize(sql)[0]?.start ?? 0);
   if (!isAlone || !site || query?.kind !== 'select' || query.from !== site.ref || site.ref.columnAliases.length > 0) {
     throw new LakeskipError('bad-input', 'a query for Spark must be one SELECT that reads one lake, named in its FROM');
   }
@@ -58,8 +59,11 @@ export async function sparkCoverage(connection: LakeConnection, sql: string): Pr
     tables: [{ alias: foldName(site.ref.alias), outputs: outputsOf(0, lake.columns) }],
     using: new Map(),
   };
-  const resolve = (expr: Expr): Expr =>
-    expr.kind === 'column' ? resolveColumn(expr, scope) : member({ ...expr, args: expr.args.map(resolve) });
+  const resolve = (expr: Expr): Expr => {
+    // Within a row value, Spark takes NULL for the least value and DuckDB for the greatest.
+    if (expr.kind === 'call' && expr.name === 'row') return UNKNOWN;
+    return expr.kind === 'column' ? resolveColumn(expr, scope) : member({ ...expr, args: expr.args.map(resolve) });
+  };
   const binaryStrings = hasBinaryStrings(snapshot.settings);
   const context = { use: 0, nullable: false, functions: catalog.functions, binaryStrings };
   const isDerived = ({ path }: Field): boolean => lake.derived.has(foldName(path[0] ?? ''));

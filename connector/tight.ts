@@ -8,7 +8,7 @@ import type { Request } from '../query/request.ts';
 import { refuseExpression } from '../sql/cnf.ts';
 import { toSql } from '../sql/print.ts';
 import { readerSql } from '../sql/reader.ts';
-import { embeddedQuery } from '../sql/statements.ts';
+import { plannedQuery } from '../sql/planned-query.ts';
 import { runnerOf } from './connection.ts';
 import type { Runner } from './runner.ts';
 import { parametersOf, type Types, type Values } from './values.ts';
@@ -51,8 +51,7 @@ export function inspectStatement(
     };
     await runtime.engine.sandbox.check();
     const { sql: plain } = await runner.translate(sql, false, signal);
-    const { start, end } = embeddedQuery(plain);
-    const found = await findScans(plain.slice(start, end), await session.snapshot(), request, false);
+    const found = await findScans(plannedQuery(plain).text, await session.snapshot(), request, false);
     return { ...found, ...(await filterScans(found, () => true, request)), request };
   });
 }

@@ -73,6 +73,11 @@ export function isAboutMacro(error: unknown): boolean {
   return says(/^Binder Error: .*macro/is, error);
 }
 
+/** The overloads that such an error lists, each like `m(x, y := 5)`. */
+export function candidateMacrosIn(message: string): string[] {
+  return /^Macro .*\nCandidate macros:\n\t([\s\S]*)$/.exec(message)?.[1]?.split('\n\t') ?? [];
+}
+
 /** The status with which an object store refused a request. httpfs gives it as `(HTTP 403)` or `404 (Not Found)`. */
 export function httpStatusOf(error: unknown): number | undefined {
   const [, coded, named] =

@@ -18,6 +18,12 @@ export const QUIRKS = {
   hasLossyViewText: IS_DUCKDB_1,
 
   /**
+   * A macro's default is shown without its type. After `CREATE MACRO m(n := 5::BIGINT) AS n`, the error of
+   * `SELECT m(1, 2)` lists `m(n := 5)`.
+   */
+  hasLossyDefaults: IS_DUCKDB_1,
+
+  /**
    * Where one Parquet file's statistics show that all values of a struct's field pass a filter, the struct is tested
    * for NULL instead of the field. So `FROM 'one.parquet' WHERE s.x > 0` also gives the rows in which `s.x` is NULL.
    * Given several files, DuckDB does not look at their statistics.

@@ -8,12 +8,13 @@ import { allowsFolder, requireReach } from '../lake/paths/reach.ts';
 import { spellsOutColumns } from '../lake/reading/ways.ts';
 import type { Column } from '../sql/ast.ts';
 import { bindStatement } from '../sql/bind.ts';
-import type { Catalog, CatalogEntry } from '../sql/catalog.ts';
+import type { Catalog, CatalogEntry, Functions } from '../sql/catalog.ts';
 import { type BoundStatement, mentions, type Site } from '../sql/document.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
 import type { Use } from '../sql/use.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
+import { macroSource } from './macro-source.ts';
 import { type LakeScan, type OpenScan, openScan } from './open-scan.ts';
 import type { Request } from './request.ts';
 import { requireSameStore } from './same-store.ts';
@@ -46,19 +47,11 @@ export async function findScans(
   request: Request,
   afresh: boolean,
 ): Promise<BoundQuery> {
-  const { parser, catalogs, engine } = request.runtime;
+  const { catalogs, engine } = request.runtime;
   const oddParsing = parsingChanges(PLAIN_PARSING, snapshot.settings);
   requirePlainParsing(query, oddParsing, snapshot, request);
-  const [parsed, functions] = await Promise.all([parser.parse(query), request.session.functions()]);
-  const catalog: Catalog = {
-    functions,
-    currentDatabase: snapshot.currentDatabase,
-    named: (name) => snapshot.entries.get(name) ?? [],
-    lossyViewText: QUIRKS.hasLossyViewText,
-    integerDivision: oddParsing.includes('integer_division'),
-    foldsNames: oddParsing.includes('preserve_identifier_case'),
-  };
-  const statement = await bindStatement(parsed, catalog, parser);
+  const { catalog, statement } = await bindQuery(query, oddParsing, snapshot, request);
+  const { functions } = catalog;
   const callsMacro = [...statement.calls].some((name) => functions.classOf(name) === 'macro');
   const looksAtItself = (name: string): boolean =>
     statement.calls.has(name) || (callsMacro && functions.macroText.includes(`${name}(`));
@@ -85,13 +78,38 @@ export async function findScans(
       scans.push({ site, patterns, isList, catalogs: found.filter((_, index) => isAllowed[index]) });
     });
   }
-  if (scans.length > 0 && statement.entries.size > 0) await request.session.requireCatalog();
+  if (scans.length > 0 && (statement.entries.size > 0 || statement.expandsMacros)) await request.session.requireCatalog();
   const tableColumns = new Map<CatalogEntry, readonly Column[]>();
   for (const entry of scans.length > 0 ? statement.entries : []) {
     const columns = entry.kind === 'table' ? await request.session.columnsOf(snapshot, entry) : undefined;
     if (columns?.length) tableColumns.set(entry, columns);
   }
   return { snapshot, catalog, statement, constantOf, tableColumns, scans, refusals, isSandboxed };
+}
+
+async function bindQuery(
+  query: string,
+  oddParsing: readonly string[],
+  snapshot: Snapshot,
+  request: Request,
+): Promise<Pick<BoundQuery, 'catalog' | 'statement'>> {
+  const { runtime, session } = request;
+  const [parsed, known] = await Promise.all([runtime.parser.parse(query), session.functions()]);
+  const bind = async (functions: Functions): Promise<Pick<BoundQuery, 'catalog' | 'statement'>> => {
+    const catalog: Catalog = {
+      functions,
+      currentDatabase: snapshot.currentDatabase,
+      named: (name) => snapshot.entries.get(name) ?? [],
+      lossyViewText: QUIRKS.hasLossyViewText,
+      lossyDefaults: QUIRKS.hasLossyDefaults,
+      integerDivision: oddParsing.includes('integer_division'),
+      foldsNames: oddParsing.includes('preserve_identifier_case'),
+    };
+    return { catalog, statement: await bindStatement(parsed, catalog, runtime.parser, macroSource(snapshot, request)) };
+  };
+  const bound = await bind(known);
+  // A table macro may have been made through a handle that is not wrapped. If not, the statement is about to fail.
+  return bound.statement.callsUnknown ? bind(await session.functions(true)) : bound;
 }
 
 /** Throws a `Refusal` if DuckDB reads the user's text in another way than the tree or a rewritten text would be read. */

@@ -1,7 +1,7 @@
 import { failedBeforeExecution, isMissingFile } from '../duckdb/failures.ts';
 import { WILDCARD } from '../lake/paths/pattern.ts';
 import type { Site } from '../sql/document.ts';
-import type { EmbeddedQuery } from '../sql/statements.ts';
+import type { PlannedQuery } from '../sql/planned-query.ts';
 import type { StatementContext } from './context.ts';
 
 /** What a statement does besides giving rows, which decides whether it may run again after a failure. */
@@ -24,7 +24,7 @@ export function mayRunAgain(effects: Effects, failure: unknown): boolean {
 /** These are volatile only in that they read the session. */
 const ONLY_READS = /^(getvariable|current_\w+|error)$/;
 
-export function effectsOf({ target }: EmbeddedQuery, context: StatementContext): Effects {
+export function effectsOf({ target }: PlannedQuery, context: StatementContext): Effects {
   const { statement, scans, opened, catalog } = context;
   const { functions } = catalog;
   const classes = [...statement.calls].filter((name) => !ONLY_READS.test(name)).map((name) => functions.classOf(name));
@@ -34,6 +34,7 @@ export function effectsOf({ target }: EmbeddedQuery, context: StatementContext):
     scans.some((scan) => scan.site === site && scan.patterns.every(({ text }) => WILDCARD.test(text)));
   const macroMayRead = classes.includes('macro') && /read_|sniff_|query|\bFROM ['"]/i.test(functions.macroText);
   if (statement.hasHiddenInputs || macroMayRead || !statement.sites.every(readsFiles)) return 'consuming';
-  if (target === 'files' || classes.includes('macro') || classes.includes('volatile')) return 'lasting';
+  // A change may draw on a sequence through a column's default, which no text of the statement shows.
+  if (target === 'files' || target === 'changes' || classes.includes('macro') || classes.includes('volatile')) return 'lasting';
   return target === 'table' ? 'transactional' : 'none';
 }

@@ -5,15 +5,19 @@ import { causeOf } from '../duckdb/failures.ts';
 import { UNTESTED_DUCKDB } from '../duckdb/version.ts';
 import type { Site } from '../sql/document.ts';
 import { LIMITS } from '../sql/limits.ts';
-import { MAY_SCAN } from '../sql/reader.ts';
-import { type Replacement, spliceDocument } from '../sql/splice.ts';
-import { type EmbeddedQuery, embeddedQuery, splice } from '../sql/statements.ts';
+import { withNumberedParameters } from '../sql/numbering.ts';
+import { type PlannedQuery, plannedQuery } from '../sql/planned-query.ts';
+import { formatOfFunction } from '../sql/reader.ts';
+import { sourcesIn } from '../sql/sources.ts';
+import { editsOf, type Replacement } from '../sql/splice.ts';
+import { splice } from '../sql/statements.ts';
 import { hasQuoteInComment, hasWideSpace } from '../sql/tokens.ts';
 import { type BoundQuery, filterScans, findScans, isIndexed, isSmall } from './analyse.ts';
 import { Checks } from './checks.ts';
 import type { StatementContext } from './context.ts';
 import { type Effects, effectsOf } from './effects.ts';
 import { Isolation } from './isolation.ts';
+import { whyNoScan } from './may-read.ts';
 import { planScan, type ScanPlan } from './plan-scan.ts';
 import { type Request, sideRequest } from './request.ts';
 import { unplannedScan } from './scan-report.ts';
@@ -73,20 +77,23 @@ async function obstacleTo(sql: string, { runtime: { options }, session }: Reques
   if (options.strategy === 'off') return reason('off');
   if (UNTESTED_DUCKDB && !options.allowUntestedDuckDB) return reason('untested-duckdb', UNTESTED_DUCKDB);
   if (sql.length > LIMITS.characters) return reason('too-large', `more than ${LIMITS.characters} characters`);
-  return MAY_SCAN.test(sql) || (await session.mayNameView(sql)) ? undefined : reason('no-lake');
+  return whyNoScan(sql, session);
 }
 
-async function planOnce(sql: string, request: Request, isolation: Isolation, past: readonly Retry[]): Promise<Attempt> {
-  const { session } = request;
+async function planOnce(written: string, given: Request, isolation: Isolation, past: readonly Retry[]): Promise<Attempt> {
+  const { session, runtime } = given;
   const started = performance.now();
-  const span = embeddedQuery(sql);
-  const text = sql.slice(span.start, span.end);
+  const mayPassMarks = written.includes('?') && sourcesIn(written).calls.some((name) => !formatOfFunction(name));
+  const sql = mayPassMarks ? await withNumberedParameters(written, runtime.parser) : written;
+  const planned = plannedQuery(sql);
+  const { text } = planned;
+  const request = planned.knowsParameters ? given : { ...given, parameters: new Map() };
   if (!session.knowsFunctions) await warmUp(text, request);
   const query = await findScans(text, await session.snapshot(), request, past.includes('index-moved'));
   const { sites } = query.statement;
   const parsed = performance.now();
   const timings = { parse: parsed - started, list: 0, lookup: 0 };
-  if (sites.length === 0) return { plan: { ...unplanned(reason('no-lake')), timings } };
+  if (sites.length === 0) return { plan: { ...unplanned(query.statement.unseen ?? reason('no-lake')), timings } };
   if (!query.scans.some(isIndexed))
     return { plan: { scans: sites.map((site) => unplannedScan(site, query)), timings } };
 
@@ -105,9 +112,9 @@ async function planOnce(sql: string, request: Request, isolation: Isolation, pas
   const replacements = new Map(narrowed.map(({ site, replacement }) => [site, replacement]));
   return {
     plan: {
-      rewritten: skips ? rewrite(sql, span, query, replacements) : undefined,
+      rewritten: skips ? rewrite(sql, planned, query, replacements) : undefined,
       keptPaths: new Map(narrowed.map(({ site, paths }) => [site, paths])),
-      effects: effectsOf(span, context),
+      effects: effectsOf(planned, context),
       scans: sites.map((site) => plans.get(site)?.report ?? unplannedScan(site, query)),
       timings: { ...timings, list: performance.now() - parsed - lookupMs, lookup: lookupMs },
     },
@@ -142,8 +149,8 @@ async function planScans(
   return { context, plans, lookupMs: performance.now() - listed };
 }
 
-function rewrite(sql: string, span: EmbeddedQuery, query: BoundQuery, replacements: Map<Site, Replacement>): string {
-  const rewritten = splice(sql, [{ ...span, text: spliceDocument(query.statement.root, replacements) }]);
+function rewrite(sql: string, planned: PlannedQuery, query: BoundQuery, replacements: Map<Site, Replacement>): string {
+  const rewritten = splice(sql, editsOf(query.statement.root, replacements).map(planned.inStatement));
   if (hasWideSpace(sql + rewritten) && hasQuoteInComment(sql))
     throw new Refusal('unparsed', 'it has a no-break space or its like, and a quote in a comment');
   return rewritten;

@@ -27,6 +27,8 @@ export interface UserSession {
   readonly hasOpenAppender: boolean;
   /** Whether `functions` would answer at once. */
   readonly knowsFunctions: boolean;
+  /** Whether the user is known to have macros, or may have made one since the functions were listed. */
+  readonly mayHaveMacros: boolean;
   /** Whether the text may name a view. A wrong "no" costs only speed. */
   mayNameView(sql: string): Promise<boolean>;
   snapshot(): Promise<Snapshot>;
@@ -34,6 +36,8 @@ export interface UserSession {
   requireCatalog(): Promise<void>;
   functions(afresh?: boolean): Promise<Functions>;
   mayBeMacros(names: readonly string[]): Promise<boolean>;
+  /** Whether this connection sees just the macros of this list. If not, the next list is made afresh. */
+  confirmMacros(functions: Functions): Promise<boolean>;
   columnsOf(snapshot: Snapshot, table: CatalogEntry): Promise<readonly Column[] | undefined>;
   /** Whether the settings, and these tables and views, are still as in the snapshot. */
   confirm(snapshot: Snapshot, entries: ReadonlySet<CatalogEntry>): Promise<boolean>;

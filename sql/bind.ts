@@ -7,6 +7,7 @@ import { clausesOf, forEachPart, literal } from './expr.ts';
 import { generatedCalls } from './generated.ts';
 import { LIMITS } from './limits.ts';
 import { spanOfName, spansOfCall, splitView } from './locate.ts';
+import { calleeOf, type MacroContext, type MacroSource } from './macros.ts';
 import type { Parsed, Parser } from './parser.ts';
 import {
   type Format,
@@ -17,16 +18,22 @@ import {
   readerNames,
   readerOf,
 } from './reader.ts';
+import { ScalarExpander } from './scalar-macros.ts';
+import { mayReadFiles } from './sources.ts';
+import { expandTable, isExpandable } from './table-macros.ts';
 import type { Span } from './statements.ts';
+import { mayHoldQuery, whyUnseen } from './unseen.ts';
 import { doubtAboutText } from './view-text.ts';
 
 interface Place {
   readonly document: Document;
   /** `undefined` stands for a recursive CTE within its own body. */
-  readonly ctes: ReadonlyMap<string, Cte | undefined>;
+  readonly ctes: ReadonlyMap<string, { readonly cte: Cte; readonly document: Document } | undefined>;
   /** CTEs of the enclosing documents, which would capture a name once this one is inlined. */
   readonly outerCtes: ReadonlySet<string>;
   readonly views: readonly InlinedView[];
+  /** How many table macros this is within. */
+  readonly macroDepth: number;
   readonly namesResult: boolean;
   /** Shared by a view's mention and all below it, and set once any of them cannot be inlined. */
   readonly inlining: readonly { refusal?: Reason | undefined }[];
@@ -36,27 +43,34 @@ interface Place {
 const SERIES = /^(range|generate_series|unnest)$/;
 const NAMES_NO_TABLE = /^(read_\w+|parquet_\w+|range|generate_series|unnest|repeat|glob|json_each|json_tree)$/;
 
-/** Finds the scans of a query, through the views that it names. */
-export async function bindStatement(parsed: Parsed, catalog: Catalog, parser: Parser): Promise<BoundStatement> {
-  const binder = new Binder(catalog, parser);
-  const root = binder.open(parsed);
-  await binder.query(parsed.query, {
+/** Finds the scans of a query, through the views that it names and, given a `source`, the macros that it calls. */
+export async function bindStatement(parsed: Parsed, catalog: Catalog, parser: Parser, source?: MacroSource): Promise<BoundStatement> {
+  const binder = new Binder(catalog, parser, source);
+  const root = await binder.open(parsed);
+  await binder.query(root.parsed.query, {
     document: root,
     ctes: new Map(),
     outerCtes: new Set(),
     views: [],
+    macroDepth: 0,
     namesResult: false,
     inlining: [],
   });
-  const { documents, entries, calls, cteNames, hidesCteUses, named } = binder;
-  const hasUnknownTables = named.some(({ ref, document }) => !document.bindings.has(ref));
+  const { entries, calls, cteNames, hidesCteUses, named, scalars, callsUnknown } = binder;
+  const bodies = [...scalars.bodies].map((body): Document => ({ parsed: body, bindings: new Map(), qualifiedColumns: [] }));
+  const documents = [...binder.documents, ...bodies];
+  const unknown = named.filter(({ ref, document }) => !document.bindings.has(ref)).map(({ ref }) => ref.names);
+  const hasUnknownTables = unknown.length > 0;
+  const unseen = binder.unseen ?? unknown.map((names) => whyUnseen(names, catalog, cteNames)).find(Boolean);
+  const expandsMacros = binder.expandsMacros || bodies.length > 0;
   const hasHiddenInputs = binder.callsTableFunction || hasUnknownTables;
   const sites = binder.sites.map(({ site, inlining }) => {
     site.refusal ??= inlining.find(({ refusal }) => refusal)?.refusal;
     if (mentions({ documents, calls }, catalog, ['file_index'])) site.refusal ??= reason('position-dependent');
     return site;
   });
-  return { root, documents, sites, entries, calls, cteNames, hidesCteUses, hasUnknownTables, hasHiddenInputs };
+  const doubts = { hidesCteUses, hasUnknownTables, hasHiddenInputs, unseen, callsUnknown };
+  return { root, documents, sites, entries, calls, cteNames, expandsMacros, ...doubts };
 }
 
 class Binder {
@@ -71,14 +85,22 @@ class Binder {
   readonly #parser: Parser;
   /** One that is neither a reader of files nor a series. */
   callsTableFunction = false;
+  callsUnknown = false;
+  expandsMacros = false;
+  unseen: Reason | undefined;
+  readonly scalars: ScalarExpander;
+  readonly #macros: MacroContext | undefined;
   #visited = 0;
 
-  constructor(catalog: Catalog, parser: Parser) {
+  constructor(catalog: Catalog, parser: Parser, source: MacroSource | undefined) {
+    this.#macros = source && { catalog, parser, source };
+    this.scalars = new ScalarExpander(catalog, this.#macros);
     this.#catalog = catalog;
     this.#parser = parser;
   }
 
-  open(parsed: Parsed): Document {
+  async open(written: Parsed): Promise<Document> {
+    const parsed = await this.scalars.expand(written, this.documents.length === 0);
     const document = { parsed, bindings: new Map(), qualifiedColumns: [] };
     this.documents.push(document);
     return document;
@@ -96,7 +118,7 @@ class Binder {
     const place = { ...outer, ctes };
     for (const cte of query.ctes) {
       await this.query(cte.query, { ...place, ctes: new Map(ctes) });
-      ctes.set(foldName(cte.name), cte);
+      ctes.set(foldName(cte.name), { cte, document: place.document });
       this.cteNames.add(foldName(cte.name));
     }
     await this.#exprs(clausesOf(query), place);
@@ -142,6 +164,7 @@ class Binder {
     this.calls.add(name);
     if (/^(next|curr|set)val$/.test(name)) this.#requireHome(place, 'it names a sequence');
     if (this.#catalog.functions.classOf(name) === 'macro') this.#mayNameTables(`it calls ${name}`, place);
+    if (mayHoldQuery(name, this.#catalog)) this.unseen ??= reason('macro-not-inlined', `${name} has a subquery`);
   }
 
   #mayNameTables(detail: string, place: Place): void {
@@ -166,6 +189,7 @@ class Binder {
       case 'named':
         return this.#named(ref, place);
       case 'function':
+        if (await this.#expansion(ref, place)) return;
         this.#function(ref, place);
         return this.#exprs([ref.call], place);
       case 'subquery':
@@ -187,9 +211,9 @@ class Binder {
     const isBare = ref.names.length === 1;
     this.named.push({ ref, document: place.document });
     if (place.ctes.has(foldName(name))) {
-      const cte = place.ctes.get(foldName(name));
+      const found = place.ctes.get(foldName(name));
       if (!isBare) this.hidesCteUses = true;
-      else if (cte) place.document.bindings.set(ref, { kind: 'cte', cte, document: place.document });
+      else if (found) place.document.bindings.set(ref, { kind: 'cte', ...found });
       if (isBare) return;
     }
     const namesakes = this.#catalog.named(foldName(name));
@@ -224,17 +248,34 @@ class Binder {
     const { columns, body } = splitView(entry.sql);
     const parsed = await this.#parser.parse(body).catch(unlessRefused);
     if (!parsed) return;
-    const view = { entry, columns, span, document: this.open(parsed) };
+    const view = { entry, columns, span, document: await this.open(parsed) };
     place.document.bindings.set(ref, { kind: 'view', view });
     const inner: Place = {
       document: view.document,
       ctes: new Map(),
       outerCtes: new Set([...place.outerCtes, ...place.ctes.keys()]),
       views: [...place.views, view],
+      macroDepth: place.macroDepth,
       namesResult: place.namesResult,
       inlining: [...place.inlining, { refusal: doubtAboutText(parsed, this.#catalog) }],
     };
-    await this.query(parsed.query, inner);
+    await this.query(view.document.parsed.query, inner);
+  }
+
+  /** Looks into a table macro, `query_table` or `query`. Unlike a view, these see the CTEs and schema of their caller. */
+  async #expansion(ref: FunctionRef, place: Place): Promise<boolean> {
+    if (!this.#macros || !isExpandable(ref.call, this.#catalog)) return false;
+    if (place.macroDepth >= LIMITS.nesting) throw new Refusal('too-large', 'macros are nested too deeply');
+    const found = await expandTable(place.document.parsed, ref, this.#macros).catch((error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+      this.unseen ??= error.reason;
+    });
+    if (!found) return false;
+    this.expandsMacros ||= this.#catalog.functions.macrosOf(calleeOf(ref.call)?.call.name ?? '').length > 0;
+    const document = await this.open(found.parsed);
+    place.document.bindings.set(ref, { kind: 'expansion', expansion: { document, span: found.span } });
+    await this.query(document.parsed.query, { ...place, document, macroDepth: place.macroDepth + 1 });
+    return true;
   }
 
   #function(ref: FunctionRef, place: Place): void {
@@ -244,7 +285,12 @@ class Binder {
       this.#mayNameTables(`it calls ${call.kind === 'call' ? call.name : 'a table function'}`, place);
     const format = call.kind === 'call' ? formatOfFunction(call.name) : undefined;
     const spans = call.kind === 'call' && format ? spansOfCall(place.document.parsed, ref, call.name) : undefined;
-    if (call.kind !== 'call' || !format || !spans || !call.args[0] || call.labels?.[0]) return;
+    if (call.kind !== 'call' || !format || !spans || !call.args[0] || call.labels?.[0]) {
+      const name = calleeOf(call)?.call.name ?? '';
+      this.callsUnknown ||= !this.#catalog.functions.isKnown(name);
+      if (mayReadFiles(name)) this.unseen ??= reason('unknown-reader', name);
+      return;
+    }
     const found = { ref, paths: call.args[0], ...spans, implicitAlias: call.name };
     this.#addSite(place, found, format, () => {
       if (this.#catalog.functions.classOf(call.name) === 'macro') throw new Refusal('shadowed', call.name);

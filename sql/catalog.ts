@@ -19,8 +19,27 @@ export interface CatalogEntry {
  */
 export type FunctionClass = 'pure' | 'clock' | 'volatile' | 'macro' | 'other';
 
+/** One overload of a macro of the user's. */
+export interface Macro {
+  readonly kind: 'scalar' | 'table';
+  /** The same for the overloads of one macro, and new whenever that is replaced. */
+  readonly id: string;
+  readonly database: string;
+  readonly schema: string;
+  readonly name: string;
+  readonly parameters: readonly { readonly name: string; readonly type: string | undefined }[];
+  readonly body: string;
+  /** Another function has its name. */
+  readonly shadows: boolean;
+}
+
 export interface Functions {
   classOf(name: string): FunctionClass;
+  /** Whether any function, of any kind, has this folded name. */
+  isKnown(name: string): boolean;
+  /** The macros of this folded name, in any schema. */
+  macrosOf(name: string): readonly Macro[];
+  readonly macroIds: ReadonlySet<string>;
   /** The bodies of the user's macros, which can name things that the statement's own text does not. */
   readonly macroText: string;
 }
@@ -32,6 +51,8 @@ export interface Catalog {
   readonly functions: Functions;
   /** Whether a view's stored text can print a DOUBLE literal as a DECIMAL one. */
   readonly lossyViewText: boolean;
+  /** Whether a macro's default can be shown without its type. */
+  readonly lossyDefaults: boolean;
   /** Whether `/` is now parsed as integer division, which it may not have been when a view was stored. */
   readonly integerDivision: boolean;
   /** Whether bare names are now parsed in lower case, which they may not have been either. */

@@ -43,7 +43,7 @@ export type Binding =
   | { readonly kind: 'view'; readonly view: InlinedView }
   | { readonly kind: 'table'; readonly entry: CatalogEntry };
 
-/** A statement's query or one mention of a view, with what each table reference in it means, where that is known. */
+/** A statement's query or one mention of a view or macro, with what each table reference in it means, where that is known. */
 export interface Document {
   readonly parsed: Parsed;
   readonly bindings: Map<TableRef, Binding>;
@@ -66,6 +66,12 @@ export interface BoundStatement {
   readonly hasHiddenInputs: boolean;
   /** A macro or table function may read a CTE without naming it in a table reference. */
   readonly hidesCteUses: boolean;
+  /** The analysis relies on what some macro's text was when the functions were listed. */
+  readonly expandsMacros: boolean;
+  /** Why there may be scans besides `sites`, if there may. */
+  readonly unseen: Reason | undefined;
+  /** A table function that the list of functions does not have. */
+  readonly callsUnknown: boolean;
 }
 
 /** Whether the statement, its views or the macros that it may call spell one of these names. */

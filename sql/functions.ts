@@ -1,7 +1,9 @@
-import type { DuckDBConnection } from '@duckdb/node-api';
+import { isDeepStrictEqual } from 'node:util';
+import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
+import { groupBy } from '../base/collections.ts';
 import { foldName } from '../base/quote.ts';
 import { rowsOf } from '../duckdb/engine.ts';
-import type { FunctionClass, Functions } from './catalog.ts';
+import type { FunctionClass, Functions, Macro } from './catalog.ts';
 import { isSymbol, tokenize } from './tokens.ts';
 
 const CLOCK = /^(now|today|current_date|get_current_timestamp|transaction_timestamp|current_localtimestamp|ago)$/;
@@ -13,14 +15,39 @@ const IMPURE =
 const UNDESCRIBED =
   /^(\W+|(json|variant)_\w+|(\w+_)?(to|from)_json(_strict)?|add|subtract|multiply|divide|mod|make_timestamptz|icu_sort_key)$/;
 
+/** What `macroIn` reads. */
+const MACRO_COLUMNS = 'function_oid, database_name, schema_name, parameters, parameter_types';
+const IS_MACRO = "NOT internal AND function_type IN ('macro', 'table_macro')";
+
+function macroIn([name, type, , , body, , details]: readonly DuckDBValue[]): Omit<Macro, 'shadows'> {
+  const [id, database, schema, names, types] = JSON.parse(String(details));
+  return {
+    ...{ id: String(id), database, schema, name: String(name), body: String(body) },
+    kind: type === 'macro' ? 'scalar' : 'table',
+    parameters: names.map((parameter: string, index: number) => ({ name: parameter, type: types[index] ?? undefined })),
+  };
+}
+
+/** Whether a connection sees just these macros. It takes nearly as long as listing all functions. */
+export async function seesMacros(connection: DuckDBConnection, { macroIds }: Functions): Promise<boolean> {
+  const rows = await rowsOf(connection, `SELECT function_oid FROM system.main.duckdb_functions() WHERE ${IS_MACRO}`);
+  return isDeepStrictEqual(new Set(rows.map(String)), macroIds);
+}
+
 /** Classifies every function that a connection can call. It takes some 20 ms, so callers keep the result. */
 export async function loadFunctions(connection: DuckDBConnection): Promise<Functions> {
-  const rows = await rowsOf(
+  const all = await rowsOf(
     connection,
-    `SELECT DISTINCT function_name, function_type, stability, internal, macro_definition, description IS NULL
-     FROM system.main.duckdb_functions()
-     WHERE function_type IN ('scalar', 'macro', 'table_macro')`,
+    `SELECT DISTINCT function_name, function_type, stability, internal, macro_definition, description IS NULL,
+       CASE WHEN ${IS_MACRO} THEN system.main.json_array(${MACRO_COLUMNS}) END
+     FROM system.main.duckdb_functions()`,
   );
+  const rows = all.filter(([, type]) => /^(scalar|macro|table_macro)$/.test(String(type)));
+  const others = new Set(all.filter((row) => row[6] === null).map(([name]) => foldName(String(name))));
+  const own = all
+    .filter((row) => row[6] !== null)
+    .map((row) => ({ ...macroIn(row), shadows: others.has(foldName(String(row[0]))) }));
+  const named = groupBy(own, ({ name }) => foldName(name));
   const classes = new Map<string, FunctionClass>();
   const bodies = new Map<string, string>();
   const macros = new Map<string, string>();
@@ -58,5 +85,11 @@ export async function loadFunctions(connection: DuckDBConnection): Promise<Funct
     if (called.includes('other') || /\b(select|over)\b/i.test(body)) return 'other';
     return called.every((found) => found === 'pure') && !/current_/i.test(body) ? 'pure' : 'volatile';
   };
-  return { classOf, macroText: [...macros].map(String).sort().join(' ') };
+  return {
+    classOf,
+    isKnown: (name) => others.has(name) || named.has(name),
+    macrosOf: (name) => named.get(name) ?? [],
+    macroIds: new Set(own.map(({ id }) => id)),
+    macroText: [...macros].map(String).sort().join(' '),
+  };
 }

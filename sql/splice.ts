@@ -22,8 +22,12 @@ export type Replacement =
     }
   | { readonly kind: 'query'; readonly sql: string };
 
-/** The document's text with its scans replaced. A view is inlined only if something inside it changed. */
-export function spliceDocument(document: Document, replacements: ReadonlyMap<Site, Replacement>): string {
+function spliceDocument(document: Document, replacements: ReadonlyMap<Site, Replacement>): string {
+  return splice(document.parsed.text, editsOf(document, replacements));
+}
+
+/** The edits that replace a document's scans. A view or macro is inlined only if something inside it changed. */
+export function editsOf(document: Document, replacements: ReadonlyMap<Site, Replacement>): Edit[] {
   const edits: Edit[] = [];
   for (const [ref, binding] of document.bindings) {
     if (binding.kind === 'scan') {
@@ -33,10 +37,15 @@ export function spliceDocument(document: Document, replacements: ReadonlyMap<Sit
       const { view } = binding;
       const body = spliceDocument(view.document, replacements);
       if (body !== view.document.parsed.text) edits.push(viewEdit(ref, view, body), ...unqualify(document, view));
+    } else if (binding.kind === 'expansion') {
+      const { document: inner, span } = binding.expansion;
+      const body = spliceDocument(inner, replacements);
+      // Without an alias, the call is an unnamed subquery to DuckDB too.
+      if (body !== inner.parsed.text) edits.push({ ...span, text: ` (${body}) ` });
     }
   }
   // Two mentions of one view yield the same edits of qualified columns.
-  return splice(document.parsed.text, [...new Map(edits.map((edit) => [edit.start, edit])).values()]);
+  return [...new Map(edits.map((edit) => [edit.start, edit])).values()];
 }
 
 /** A replacement may not drop a parameter: DuckDB would refuse its value, or number the others anew. */

@@ -1,0 +1,58 @@
+import { foldName } from '../base/quote.ts';
+import { type Reason, reason } from '../base/reasons.ts';
+import type { Functions } from '../sql/catalog.ts';
+import { QUERY_FUNCTION } from '../sql/query-functions.ts';
+import { MAY_SCAN } from '../sql/reader.ts';
+import { sourcesIn } from '../sql/sources.ts';
+import { afterExplain, splitStatements } from '../sql/statements.ts';
+import { isWord, tokenize } from '../sql/tokens.ts';
+import type { UserSession } from './user-session.ts';
+
+/** Why a text is not worth parsing, if it surely has no scan that could skip files. This asks DuckDB as little as it can. */
+export async function whyNoScan(sql: string, session: UserSession): Promise<Reason | undefined> {
+  if (MAY_SCAN.test(sql) || (await session.mayNameView(sql))) return undefined;
+  const { calls, paths } = sourcesIn(sql);
+  if (calls.some((name) => QUERY_FUNCTION.test(name))) return undefined;
+  const functions = calls.length > 0 || (session.mayHaveMacros && callsAnything(sql)) ? await session.functions() : undefined;
+  // A function that is not known may be a macro that was made through a handle that is not wrapped.
+  if (functions && (calls.some((name) => !functions.isKnown(name)) || (await callsReadingMacro(sql, functions, session))))
+    return undefined;
+  const other = calls.find((name) => functions?.macrosOf(name).length === 0) ?? paths[0];
+  if (other !== undefined) return reason('unknown-reader', other);
+  return reason(readsUnseen(sql) ? 'unsupported-statement' : 'no-lake');
+}
+
+/** Whether the text is a query with a call in it. A list of values is not worth listing the functions for. */
+function callsAnything(sql: string): boolean {
+  return /\b(select|from|variable)\b/i.test(sql) && /[\w"]\s*\(/.test(sql);
+}
+
+async function callsReadingMacro(sql: string, functions: Functions, session: UserSession): Promise<boolean> {
+  for (const body of functions.macroText ? bodiesCalledBy(sql, functions) : []) {
+    const { calls, paths } = sourcesIn(body);
+    const readsFiles = paths.length > 0 || calls.some((name) => functions.macrosOf(name).length === 0);
+    if (readsFiles || MAY_SCAN.test(body) || (await session.mayNameView(body))) return true;
+  }
+  return false;
+}
+
+/** The bodies of the macros that a text names, and of those that they name in turn. */
+function bodiesCalledBy(sql: string, functions: Functions): string[] {
+  const texts = new Set([sql]);
+  for (const text of texts) {
+    for (const { kind, value } of tokenize(text))
+      if (kind === 'word' || kind === 'name') for (const { body } of functions.macrosOf(foldName(value))) texts.add(body);
+  }
+  return [...texts].slice(1);
+}
+
+/** EXECUTE runs a query that is not in its text, and IMPORT and COPY ... FROM read files of any name. */
+function readsUnseen(sql: string): boolean {
+  if (!/\b(execute|import|import_database|copy)\b/i.test(sql)) return false;
+  return splitStatements(sql).some((statement) => {
+    const all = tokenize(statement);
+    const [first, second, ...rest] = all.slice(afterExplain(all));
+    const loads = isWord(first, 'copy') && second?.text !== '(' && rest.some((token) => isWord(token, 'from'));
+    return loads || isWord(first, 'execute', 'import') || isWord(second, 'import_database');
+  });
+}

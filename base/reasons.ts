@@ -20,8 +20,10 @@ export const REASONS = {
     'file_index and WITH ORDINALITY change when files are skipped. Use filename and file_row_number.',
   'named-after-text': "The result column is named after this subquery's text. Give it an alias with AS.",
   'view-not-inlined': "The view's text cannot safely stand in for its name here. Query the files directly.",
-  'macro-not-inlined': 'The text of this macro or call cannot safely stand in for it here. Query the files directly, or through a view.',
-  'unknown-reader': 'lakeskip cannot tell which files this reads, if any. Use read_parquet, read_csv, read_json or a quoted glob.',
+  'macro-not-inlined':
+    'The text of this macro or call cannot safely stand in for it here. Query the files directly, or through a view.',
+  'unknown-reader':
+    'lakeskip cannot tell which files this reads, if any. Use read_parquet, read_csv, read_json or a quoted glob.',
   shadowed: 'A macro replaces a built-in function that the scan needs. Rename the macro.',
   sandboxed: "DuckDB's sandbox does not allow this lake or its index. Add the folder to allowed_directories.",
   'opaque-mount':
@@ -37,7 +39,8 @@ export const REASONS = {
   'filter-blocked':
     'A filter cannot pass a LIMIT, sample or special join, nor a window or group but on its keys. Filter next to the scan.',
   'unsupported-clause': 'The clause is not a function of one column and constants. Compare one column with constants.',
-  'not-deterministic': 'The clause calls a volatile function, or a macro that cannot be followed. Bind its value as a parameter.',
+  'not-deterministic':
+    'The clause calls a volatile function, or a macro that cannot be followed. Bind its value as a parameter.',
   'outer-join':
     'The clause also holds for the rows that an outer join pads with NULL. Move it into the ON or a subquery.',
   'wrong-kind': "The column's index cannot serve this comparison. A `rows` index serves them all.",

@@ -128,7 +128,8 @@ export class Runner {
   /** Whether lakeskip might change this text. */
   concerns(sql: string): boolean {
     const { views, options } = this.runtime;
-    const mayScan = (): boolean => MAY_SCAN.test(sql) || this.session.mightNameView(sql) || sourcesIn(sql).calls.length > 0;
+    const mayScan = (): boolean =>
+      MAY_SCAN.test(sql) || this.session.mightNameView(sql) || sourcesIn(sql).calls.length > 0;
     return views.concerns(sql) || (options.strategy !== 'off' && mayScan());
   }
 

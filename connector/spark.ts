@@ -16,9 +16,9 @@ import { toCnf } from '../sql/cnf.ts';
 import { op } from '../sql/expr.ts';
 import { toSql } from '../sql/print.ts';
 import { member, outputsOf, resolveColumn, UNKNOWN } from '../sql/scope.ts';
-import { queryOfWrite } from '../sql/writes.ts';
 import { embeddedQuery } from '../sql/statements.ts';
 import { tokenize } from '../sql/tokens.ts';
+import { queryOfWrite } from '../sql/writes.ts';
 import type { LakeConnection } from './connection.ts';
 import { parseOptions } from './options.ts';
 import { explainStatement, inspectStatement, withEngine } from './tight.ts';
@@ -43,7 +43,10 @@ export async function sparkCoverage(connection: LakeConnection, sql: string): Pr
   const [site, another] = inspected?.statement.sites ?? [];
   const query = inspected?.statement.root.parsed.query;
   const isAlone =
-    !another && inspected?.uses.length === 1 && !queryOfWrite(sql) && embeddedQuery(sql).start <= (tokenize(sql)[0]?.start ?? 0);
+    !another &&
+    inspected?.uses.length === 1 &&
+    !queryOfWrite(sql) &&
+    embeddedQuery(sql).start <= (tokenize(sql)[0]?.start ?? 0);
   if (!isAlone || !site || query?.kind !== 'select' || query.from !== site.ref || site.ref.columnAliases.length > 0) {
     throw new LakeskipError('bad-input', 'a query for Spark must be one SELECT that reads one lake, named in its FROM');
   }

@@ -78,7 +78,8 @@ export async function findScans(
       scans.push({ site, patterns, isList, catalogs: found.filter((_, index) => isAllowed[index]) });
     });
   }
-  if (scans.length > 0 && (statement.entries.size > 0 || statement.expandsMacros)) await request.session.requireCatalog();
+  if (scans.length > 0 && (statement.entries.size > 0 || statement.expandsMacros))
+    await request.session.requireCatalog();
   const tableColumns = new Map<CatalogEntry, readonly Column[]>();
   for (const entry of scans.length > 0 ? statement.entries : []) {
     const columns = entry.kind === 'table' ? await request.session.columnsOf(snapshot, entry) : undefined;

@@ -35,6 +35,7 @@ export function effectsOf({ target }: PlannedQuery, context: StatementContext): 
   const macroMayRead = classes.includes('macro') && /read_|sniff_|query|\bFROM ['"]/i.test(functions.macroText);
   if (statement.hasHiddenInputs || macroMayRead || !statement.sites.every(readsFiles)) return 'consuming';
   // A change may draw on a sequence through a column's default, which no text of the statement shows.
-  if (target === 'files' || target === 'changes' || classes.includes('macro') || classes.includes('volatile')) return 'lasting';
+  if (target === 'files' || target === 'changes' || classes.includes('macro') || classes.includes('volatile'))
+    return 'lasting';
   return target === 'table' ? 'transactional' : 'none';
 }

@@ -20,7 +20,10 @@ export function macroSource(snapshot: Snapshot, { session, parameters }: Request
         await session.requireCatalog();
         // The call is bound but not run, and its error comes back as a value, so it aborts no transaction.
         const call = `${kind === 'table' ? 'FROM' : 'SELECT'} ${name}("no such parameter" := 1)`;
-        const [[outcome] = []] = await rowsOf(session.connection, `SELECT system.main.json_serialize_plan(${quoteText(call)})`);
+        const [[outcome] = []] = await rowsOf(
+          session.connection,
+          `SELECT system.main.json_serialize_plan(${quoteText(call)})`,
+        );
         signatures.set(key, candidateMacrosIn(JSON.parse(String(outcome)).error_message ?? ''));
       }
       return signatures.get(key) ?? [];

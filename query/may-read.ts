@@ -8,18 +8,26 @@ import { afterExplain, splitStatements } from '../sql/statements.ts';
 import { isWord, tokenize } from '../sql/tokens.ts';
 import type { UserSession } from './user-session.ts';
 
+const STORES_MACRO = /^\s*create\s+(or\s+replace\s+)?(temp\w*\s+)?(macro|function)\b[^;]*(;\s*)?$/i;
+
 /** Why a text is not worth parsing, if it surely has no scan that could skip files. This asks DuckDB as little as it can. */
 export async function whyNoScan(sql: string, session: UserSession): Promise<Reason | undefined> {
   if (MAY_SCAN.test(sql) || (await session.mayNameView(sql))) return undefined;
+  // Each of these outdates the list of functions, which would be made anew for the next one.
+  if (STORES_MACRO.test(sql)) return reason('no-lake');
   const { calls, paths } = sourcesIn(sql);
   if (calls.some((name) => QUERY_FUNCTION.test(name))) return undefined;
-  const functions = calls.length > 0 || (session.mayHaveMacros && callsAnything(sql)) ? await session.functions() : undefined;
+  const functions =
+    calls.length > 0 || (session.mayHaveMacros && callsAnything(sql)) ? await session.functions() : undefined;
   // A function that is not known may be a macro that was made through a handle that is not wrapped.
-  if (functions && (calls.some((name) => !functions.isKnown(name)) || (await callsReadingMacro(sql, functions, session))))
+  if (
+    functions &&
+    (calls.some((name) => !functions.isKnown(name)) || (await callsReadingMacro(sql, functions, session)))
+  )
     return undefined;
+  if (readsUnseen(sql)) return reason('unsupported-statement');
   const other = calls.find((name) => functions?.macrosOf(name).length === 0) ?? paths[0];
-  if (other !== undefined) return reason('unknown-reader', other);
-  return reason(readsUnseen(sql) ? 'unsupported-statement' : 'no-lake');
+  return other === undefined ? reason('no-lake') : reason('unknown-reader', other);
 }
 
 /** Whether the text is a query with a call in it. A list of values is not worth listing the functions for. */
@@ -41,7 +49,8 @@ function bodiesCalledBy(sql: string, functions: Functions): string[] {
   const texts = new Set([sql]);
   for (const text of texts) {
     for (const { kind, value } of tokenize(text))
-      if (kind === 'word' || kind === 'name') for (const { body } of functions.macrosOf(foldName(value))) texts.add(body);
+      if (kind === 'word' || kind === 'name')
+        for (const { body } of functions.macrosOf(foldName(value))) texts.add(body);
   }
   return [...texts].slice(1);
 }

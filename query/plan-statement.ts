@@ -80,7 +80,12 @@ async function obstacleTo(sql: string, { runtime: { options }, session }: Reques
   return whyNoScan(sql, session);
 }
 
-async function planOnce(written: string, given: Request, isolation: Isolation, past: readonly Retry[]): Promise<Attempt> {
+async function planOnce(
+  written: string,
+  given: Request,
+  isolation: Isolation,
+  past: readonly Retry[],
+): Promise<Attempt> {
   const { session, runtime } = given;
   const started = performance.now();
   const mayPassMarks = written.includes('?') && sourcesIn(written).calls.some((name) => !formatOfFunction(name));
@@ -105,6 +110,8 @@ async function planOnce(written: string, given: Request, isolation: Isolation, p
   const narrowed = [...plans].flatMap(([site, { narrowing }]) => (narrowing ? [{ site, ...narrowing }] : []));
   const skips = narrowed.length > 0;
   if ((skips || request.mode === 'explain') && !(await checks.pass(context))) return { retry: 'changed' };
+  if (skips && query.statement.expandsMacros && !(await session.confirmMacros(query.catalog.functions)))
+    return { retry: 'changed' };
   const missesIndexFile = context.opened.some(({ trouble }) => trouble.missesIndexFile);
   if (missesIndexFile && !past.includes('index-moved')) return { retry: 'index-moved' };
   if (skips && (await isolation.isSpoiled())) return { retry: 'side-failed' };

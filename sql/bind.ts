@@ -20,8 +20,8 @@ import {
 } from './reader.ts';
 import { ScalarExpander } from './scalar-macros.ts';
 import { mayReadFiles } from './sources.ts';
-import { expandTable, isExpandable } from './table-macros.ts';
 import type { Span } from './statements.ts';
+import { expandTable, isExpandable } from './table-macros.ts';
 import { mayHoldQuery, whyUnseen } from './unseen.ts';
 import { doubtAboutText } from './view-text.ts';
 
@@ -44,7 +44,12 @@ const SERIES = /^(range|generate_series|unnest)$/;
 const NAMES_NO_TABLE = /^(read_\w+|parquet_\w+|range|generate_series|unnest|repeat|glob|json_each|json_tree)$/;
 
 /** Finds the scans of a query, through the views that it names and, given a `source`, the macros that it calls. */
-export async function bindStatement(parsed: Parsed, catalog: Catalog, parser: Parser, source?: MacroSource): Promise<BoundStatement> {
+export async function bindStatement(
+  parsed: Parsed,
+  catalog: Catalog,
+  parser: Parser,
+  source?: MacroSource,
+): Promise<BoundStatement> {
   const binder = new Binder(catalog, parser, source);
   const root = await binder.open(parsed);
   await binder.query(root.parsed.query, {
@@ -57,7 +62,9 @@ export async function bindStatement(parsed: Parsed, catalog: Catalog, parser: Pa
     inlining: [],
   });
   const { entries, calls, cteNames, hidesCteUses, named, scalars, callsUnknown } = binder;
-  const bodies = [...scalars.bodies].map((body): Document => ({ parsed: body, bindings: new Map(), qualifiedColumns: [] }));
+  const bodies = [...scalars.bodies].map(
+    (body): Document => ({ parsed: body, bindings: new Map(), qualifiedColumns: [] }),
+  );
   const documents = [...binder.documents, ...bodies];
   const unknown = named.filter(({ ref, document }) => !document.bindings.has(ref)).map(({ ref }) => ref.names);
   const hasUnknownTables = unknown.length > 0;

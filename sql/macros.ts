@@ -56,7 +56,9 @@ export function calleeOf(expr: Expr): { call: Call; qualifier: readonly string[]
 export function macrosNamed(names: readonly string[], kind: Macro['kind'], { functions }: Catalog): Macro[] {
   const [name = '', ...qualifier] = names.map(foldName).reverse();
   const isThere = ({ database, schema }: Macro): boolean =>
-    [[], [schema], [database], [schema, database]].some((place) => place.map(foldName).join('.') === qualifier.join('.'));
+    [[], [schema], [database], [schema, database]].some(
+      (place) => place.map(foldName).join('.') === qualifier.join('.'),
+    );
   return functions.macrosOf(name).filter((macro) => macro.kind === kind && isThere(macro));
 }
 
@@ -92,20 +94,27 @@ async function argumentsFor(
 ): Promise<MacroCall['args'] | undefined> {
   const names = parameters.map(({ name }) => foldName(name));
   const places = args.map((_, index) => (labels?.[index] ? names.indexOf(foldName(labels[index])) : index));
-  if (places.some((place) => place < 0 || place >= names.length) || new Set(places).size < places.length) return undefined;
+  if (places.some((place) => place < 0 || place >= names.length) || new Set(places).size < places.length)
+    return undefined;
   const found = new Map<string, Argument>();
   for (const [place, { name, type }] of parameters.entries()) {
     const from = places.includes(place) ? places.indexOf(place) : defaultsOf(parameters, signatures, macroName)[place];
     if (from === undefined) return undefined;
     const expr = typeof from === 'number' ? (args[from] as Expr) : (await parseExpression(from, context)).expr;
-    if (typeof from === 'number' && type && fitsType(expr, type, context) === false) return undefined;
+    // DuckDB picks the overload before it knows the values of bound parameters.
+    if (typeof from === 'number' && type && expr.kind !== 'parameter' && fitsType(expr, type, context) === false)
+      return undefined;
     found.set(foldName(name), { expr, from, type });
   }
   return found;
 }
 
 /** The text of each parameter's default, from the one signature that spells these parameters. */
-function defaultsOf(parameters: Macro['parameters'], signatures: readonly string[], name: string): (string | undefined)[] {
+function defaultsOf(
+  parameters: Macro['parameters'],
+  signatures: readonly string[],
+  name: string,
+): (string | undefined)[] {
   const found = signatures.flatMap((signature) => {
     const list = signature.slice(signature.indexOf('(') + 1, -1);
     const tokens = tokenize(list);
@@ -142,7 +151,8 @@ export function fitsType(argument: Expr, declared: string, { source }: MacroCont
   if (found === undefined) return undefined;
   const isSmall = integer !== undefined && integer < 2n ** 31n && integer > -(2n ** 31n);
   const isUntyped = value.kind === 'literal' || (value.kind === 'bound' && !value.type);
-  const type = found === 'text' ? 'VARCHAR' : found === 'BIGINT' && isUntyped && isSmall ? 'INTEGER' : canonicalType(found);
+  const type =
+    found === 'text' ? 'VARCHAR' : found === 'BIGINT' && isUntyped && isSmall ? 'INTEGER' : canonicalType(found);
   if (type === 'null' || type.toUpperCase() === declared || widensTo(type, declared)) return true;
   const isNumeric = (name: string): boolean => /^(INTEGER|BIGINT|HUGEINT|DOUBLE)$/.test(name);
   return (type === 'VARCHAR' && isNumeric(declared)) || (isNumeric(type) && declared === 'VARCHAR') ? false : undefined;
@@ -175,7 +185,12 @@ export function isCompared(above: readonly object[], atTop = false): boolean {
 }
 
 /** Throws a `Refusal` unless putting the arguments in place of the parameters is all that DuckDB does with this body. */
-export function requireSubstitutable(body: object, call: MacroCall, { catalog }: MacroContext, isResultCompared = false): void {
+export function requireSubstitutable(
+  body: object,
+  call: MacroCall,
+  { catalog }: MacroContext,
+  isResultCompared = false,
+): void {
   const { name } = call.macro;
   const used = new Set<Argument>();
   walkTree(body, (node, above) => {

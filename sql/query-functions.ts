@@ -42,7 +42,8 @@ function standalone(text: string): string {
 }
 
 function tableOf(name: string): string {
-  if (!NAME.test(name)) return PATH.test(name) && formatOfPath(name) ? quoteText(name) : decline(`${name} is no plain name`);
+  if (!NAME.test(name))
+    return PATH.test(name) && formatOfPath(name) ? quoteText(name) : decline(`${name} is no plain name`);
   const parts = name.split('.').map((part) => part.replaceAll('"', ''));
   return parts.map(quoteName).join('.');
 }

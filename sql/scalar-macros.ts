@@ -95,7 +95,8 @@ export class ScalarExpander {
   /** DuckDB takes a qualifier for a column if no schema of that name has the function. */
   #asMethod(call: Call, qualifier: readonly string[]): Call | undefined {
     const isKnown = /pure|macro/.test(this.#catalog.functions.classOf(call.name));
-    if (qualifier.length === 0 || !isKnown || qualifier.some((name) => SYSTEM_NAME.test(foldName(name)))) return undefined;
+    if (qualifier.length === 0 || !isKnown || qualifier.some((name) => SYSTEM_NAME.test(foldName(name))))
+      return undefined;
     if (macrosNamed([...qualifier, call.name], 'scalar', this.#catalog).length > 0) return undefined;
     const receiver: Expr = { kind: 'column', names: qualifier, offset: -1, args: [] };
     return { ...call, args: [receiver, ...call.args], ...(call.labels ? { labels: ['', ...call.labels] } : {}) };
@@ -117,7 +118,9 @@ export class ScalarExpander {
       if (part.kind !== 'column') return undefined;
       const argument = argumentAt(part, found);
       if (!argument) return CLOCK_WORD.test(part.names.join('.')) ? part : decline(call.name);
-      return part.names.slice(1).reduce((parent, name) => op('dot', parent, literal('string', name)), substituteFor(argument));
+      return part.names
+        .slice(1)
+        .reduce((parent, name) => op('dot', parent, literal('string', name)), substituteFor(argument));
     });
     // Macros that use an argument twice would otherwise grow without bound.
     if (contains(result, () => --this.#budget < 0)) throw new Refusal('too-large');
@@ -140,7 +143,8 @@ function onlyShown(query: Query): Set<Expr> {
   const parts = new Set<Expr>();
   if (query.kind !== 'select' || query.picksRows || query.ctes.length > 0) return parts;
   const filtered = new Set<string>();
-  if (query.where) forEachPart(query.where, (part) => part.kind === 'column' && filtered.add(foldName(part.names[0] ?? '')));
+  if (query.where)
+    forEachPart(query.where, (part) => part.kind === 'column' && filtered.add(foldName(part.names[0] ?? '')));
   const shown = query.items.filter(({ alias }) => !filtered.has(foldName(alias)));
   for (const { expr } of [...shown, ...query.orderBy]) forEachPart(expr, (part) => parts.add(part));
   return parts;

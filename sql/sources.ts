@@ -4,7 +4,8 @@ import { isSymbol, isWord, nesting, tokenize } from './tokens.ts';
 /** Table functions that read no data file. */
 const READS_NO_FILE = /^(range|generate_series|unnest|repeat(_row)?|json_each|json_tree|glob|duckdb_\w+|pragma_\w+)$/;
 const BEFORE_QUERY = ['select', 'update', 'delete', 'merge', 'pivot', 'unpivot'];
-const AFTER_FROM = 'where select group order having qualify window limit set returning values when union except intersect'.split(' ');
+const AFTER_FROM =
+  'where select group order having qualify window limit set returning values when union except intersect'.split(' ');
 
 export function mayReadFiles(tableFunction: string): boolean {
   return !READS_NO_FILE.test(tableFunction);
@@ -39,9 +40,14 @@ export function sourcesIn(sql: string): { calls: string[]; paths: string[] } {
       isExpected = false;
     } else if (isSymbol(token, ',')) {
       isExpected = level.isFrom;
-    } else if (isExpected && !isWord(token, 'lateral') && ![token, next].some((one) => isSymbol(one, '.') || isSymbol(one, ':'))) {
+    } else if (
+      isExpected &&
+      !isWord(token, 'lateral') &&
+      ![token, next].some((one) => isSymbol(one, '.') || isSymbol(one, ':'))
+    ) {
       if (isName && isSymbol(next, '(') && mayReadFiles(foldName(token.value))) found.calls.push(foldName(token.value));
-      else if ((token.kind === 'string' || token.kind === 'name') && token.value.includes('.')) found.paths.push(token.value);
+      else if ((token.kind === 'string' || token.kind === 'name') && token.value.includes('.'))
+        found.paths.push(token.value);
       isExpected = false;
     }
   }

@@ -41,7 +41,11 @@ export async function expandTable(
   if (ref.ordinality) decline(`${call.name} is called WITH ORDINALITY`);
   // DuckDB numbers its unnamed subqueries in the order in which it binds them.
   if (/unnamed_subquery/i.test(caller.text)) decline('the statement names an unnamed subquery');
-  if (caller.tokens.some(({ kind, text, start }) => kind === 'parameter' && text === '?' && start > span.start && start < span.end))
+  if (
+    caller.tokens.some(
+      ({ kind, text, start }) => kind === 'parameter' && text === '?' && start > span.start && start < span.end,
+    )
+  )
     decline(`the number of a ? in ${call.name} is not known`);
   if (context.catalog.functions.macrosOf(call.name).length === 0 && names.length === 1)
     return { parsed: await context.parser.parse(queryOfCall(call, context.source)), span };
@@ -49,22 +53,26 @@ export async function expandTable(
   const found = await resolveMacro(names, call, 'table', context);
   for (const { expr, from, type } of found.args.values()) {
     // The statement would succeed with the cast that stands in for the check, and fail without.
-    if (type && typeof from === 'number' && !fitsType(expr, type, context)) decline(`an argument of ${call.name} may be no ${type}`);
+    if (type && typeof from === 'number' && !fitsType(expr, type, context))
+      decline(`an argument of ${call.name} may be no ${type}`);
     // Such a name may need its schema removed, once the view that it names is inlined.
-    if (contains(expr, (part) => part.kind === 'column' && part.names.length > 2)) decline(`an argument of ${call.name} names a schema`);
+    if (contains(expr, (part) => part.kind === 'column' && part.names.length > 2))
+      decline(`an argument of ${call.name} names a schema`);
   }
   const body = await parseStored(found.macro.body, context);
   requireSubstitutable(body.query, found, context);
   requireSameNames(body.query, found, call);
   const text = splice(body.text, editsFor(body, found, texts));
-  if (text.length > LIMITS.characters) throw new Refusal('too-large', `${call.name} has more than ${LIMITS.characters} characters`);
+  if (text.length > LIMITS.characters)
+    throw new Refusal('too-large', `${call.name} has more than ${LIMITS.characters} characters`);
   const parsed = await context.parser.parse(text);
   // DuckDB puts the arguments into the tree, and text can parse in another way: `-(1)` becomes the literal `-1`.
   const expected = mapTree(body.query, (part) => {
     const argument = argumentAt(part, found);
     return argument && substituteFor(argument);
   });
-  if (outline(parsed.query) !== outline(expected)) decline(`an argument of ${call.name} reads in another way within it`);
+  if (outline(parsed.query) !== outline(expected))
+    decline(`an argument of ${call.name} reads in another way within it`);
   return { parsed, span };
 }
 
@@ -76,7 +84,11 @@ function outline(query: Query): string {
 }
 
 /** The dotted name of a call, and the text of each argument without its label. */
-function locateCall({ text, tokens, tokenAt }: Parsed, ref: FunctionRef, call: Call): { names: string[]; span: Span; texts: string[] } {
+function locateCall(
+  { text, tokens, tokenAt }: Parsed,
+  ref: FunctionRef,
+  call: Call,
+): { names: string[]; span: Span; texts: string[] } {
   const start = tokenAt(ref.offset);
   // The call may follow a prefix alias, as in `t: m(1)`.
   const first = isSymbol(tokens[start + 1], ':') ? start + 2 : start;
@@ -93,7 +105,11 @@ function locateCall({ text, tokens, tokenAt }: Parsed, ref: FunctionRef, call: C
   }
   if (!isFound || texts.length !== call.args.length) decline(`${call.name} was not found in the text`);
   const names = tokens.slice(first, last + 1).filter((_, index) => index % 2 === 0);
-  return { names: names.map(({ value }) => value), span: { start: at(tokens, first).start, end: at(tokens, close).end }, texts };
+  return {
+    names: names.map(({ value }) => value),
+    span: { start: at(tokens, first).start, end: at(tokens, close).end },
+    texts,
+  };
 }
 
 /** A result column without an alias is named after its expression with the arguments in it, as DuckDB prints those. */
@@ -119,13 +135,17 @@ function editsFor({ tokens, tokenAt, query }: Parsed, found: MacroCall, texts: r
     const index = tokenAt(node.offset);
     const token = tokens[index];
     const isHere = token && foldName(token.value) === foldName(node.names.join('.'));
-    if (!isHere || above.some((outer) => declares(outer, node))) decline(`${node.names.join('.')} is not only a parameter of ${name}`);
+    if (!isHere || above.some((outer) => declares(outer, node)))
+      decline(`${node.names.join('.')} is not only a parameter of ${name}`);
     edits.set(index, { start: token.start, end: token.end, text: textOf(argument, texts, tokens[index + 1]) });
   });
   // The tree leaves out a few places where a parameter may stand, such as the time of `AT (VERSION => n)`.
   const stray = tokens.find(
     ({ kind, value }, index) =>
-      (kind === 'word' || kind === 'name') && found.args.has(foldName(value)) && !edits.has(index) && !isOtherName(tokens, index),
+      (kind === 'word' || kind === 'name') &&
+      found.args.has(foldName(value)) &&
+      !edits.has(index) &&
+      !isOtherName(tokens, index),
   );
   return stray ? decline(`${stray.value} is not only a parameter of ${name}`) : [...edits.values()];
 }

@@ -7,7 +7,11 @@ export function isExpr(node: object): node is Expr {
 }
 
 /** Visits each object in a tree, with those above it, the nearest last. Lists are passed through. */
-export function walkTree(node: unknown, visit: (node: object, above: readonly object[]) => void, above: object[] = []): void {
+export function walkTree(
+  node: unknown,
+  visit: (node: object, above: readonly object[]) => void,
+  above: object[] = [],
+): void {
   if (typeof node !== 'object' || node === null) return;
   const isList = Array.isArray(node);
   if (!isList) visit(node, above);

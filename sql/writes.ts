@@ -90,17 +90,23 @@ function merge(body: Tokens, targetOf: (target: Tokens) => string): WriteQuery {
   const [head, rest = []] = cut(body, 'when');
   const [target, joinedTo = []] = cut(after(head, 'into'), 'using');
   // The ON of such a join could pair with the wrong JOIN.
-  if (cut(joinedTo, 'join')[1]) throw new Refusal('unsupported-statement', 'the source of MERGE is a join without brackets');
+  if (cut(joinedTo, 'join')[1])
+    throw new Refusal('unsupported-statement', 'the source of MERGE is a join without brackets');
   const whens = split(rest, 'when').map(whenOf);
   const has = (rows: When['rows']): boolean => whens.some((when) => when.rows === rows);
   const [inserts, visitsTarget] = [has('source only'), has('target only')];
   // A source row that passes no condition does nothing. Moving the conditions to the end would renumber their `?`.
   const filters =
-    whens.every(({ condition }) => condition) && !visitsTarget && cut(joinedTo, 'on')[1] !== undefined && !hasMark(rest);
+    whens.every(({ condition }) => condition) &&
+    !visitsTarget &&
+    cut(joinedTo, 'on')[1] !== undefined &&
+    !hasMark(rest);
   // A clause for the rows of one side sees only that side's columns, and none of its names may pass for the other's.
   const items = whens.flatMap(({ rows, condition, values }) =>
     [filters ? undefined : condition, values].flatMap((tokens) =>
-      !tokens ? [] : [rows === 'target only' ? ['(SELECT', ...row(tokens), `AS value FROM ${UNKNOWN_TABLE})`] : row(tokens)],
+      !tokens
+        ? []
+        : [rows === 'target only' ? ['(SELECT', ...row(tokens), `AS value FROM ${UNKNOWN_TABLE})`] : row(tokens)],
     ),
   );
   const table = targetOf(target);
@@ -131,7 +137,8 @@ function tableOf(sql: string, target: Tokens, ctes: Tokens): string {
   // A SELECT would read the CTE, where the statement writes to the table.
   const isCte = (token: Token, index: number): boolean =>
     foldName(token.value) === name && (isWord(ctes[index - 1], 'with', 'recursive') || isSymbol(ctes[index - 1], ','));
-  if (findOutsideBrackets(ctes, 0, isCte) < ctes.length) throw new Refusal('unsupported-statement', `a CTE is named ${name} too`);
+  if (findOutsideBrackets(ctes, 0, isCte) < ctes.length)
+    throw new Refusal('unsupported-statement', `a CTE is named ${name} too`);
   const { start, end } = spanOf(target);
   return sql.slice(start, end);
 }

@@ -11,8 +11,8 @@ beforeAll(async () => {
     CREATE MACRO everything() AS TABLE FROM ${t.lake};
     CREATE MACRO one(n) AS TABLE FROM ${t.lake} WHERE id = n;
     CREATE MACRO span(low, width := 0, label := 'c%') AS TABLE FROM orders WHERE id BETWEEN low AND low + width AND code LIKE label;
-    CREATE MACRO either(a) AS TABLE FROM one(a), (a, b) AS TABLE FROM one(a) UNION ALL FROM one(b + 0);
-    CREATE MACRO typed(x BIGINT) AS TABLE SELECT id, x AS given FROM orders WHERE id = x, (x VARCHAR) AS TABLE SELECT id FROM orders WHERE code = x;
+    CREATE MACRO either(a) AS TABLE (FROM one(a)), (a, b) AS TABLE (FROM one(a) UNION ALL FROM one(b + 0));
+    CREATE MACRO typed(x BIGINT) AS TABLE (SELECT id, x AS given FROM orders WHERE id = x), (x VARCHAR) AS TABLE (SELECT id FROM orders WHERE code = x);
     CREATE MACRO echo(n) AS TABLE SELECT n, id FROM orders WHERE id = n;
     CREATE MACRO named(n) AS TABLE SELECT n + 1, id FROM orders WHERE id = n;
     CREATE MACRO negated(n) AS TABLE SELECT grp::TINYINT + -n AS x FROM orders WHERE id = n;
@@ -52,7 +52,8 @@ test.each([
   ['FROM either(21)'],
   ['FROM either(21, 29)'],
   ['FROM typed(21)'],
-  ['FROM typed($1)', ['c021']],
+  ['FROM typed($1::VARCHAR)', ['c021']],
+  ["FROM typed('c021')"],
   ['FROM echo(21)'],
   ['FROM echo(?)', [21]],
   ['FROM clash(21)'],
@@ -95,7 +96,7 @@ test.each([
   ['FROM lambdas(21)', 'macro-not-inlined'],
   ['FROM unused(21, $1)', 'macro-not-inlined', [1]],
   ['FROM one((SELECT 21))', 'macro-not-inlined'],
-  ['FROM one(id)', 'unsupported-clause'],
+  ['FROM one(id)', 'all-files-match'],
   ['FROM one(chancy(21))', 'not-deterministic'],
   ['FROM orders WHERE id = chancy(21)', 'not-deterministic'],
   ['FROM (SELECT id, total(id) AS t FROM orders) WHERE id = 21', 'filter-blocked'],
@@ -116,13 +117,16 @@ test('a default keeps its type', async () => {
   expect((await t.check('FROM wide()')).opened).toHaveLength(QUIRKS.hasLossyDefaults ? 8 : 1);
 });
 
-test.each(['FROM fetch_one(21)', "FROM span(21, nope := 1)", 'FROM one()', 'FROM typed(1.5)', 'SELECT one.id FROM one(21)'])(
-  '%s fails as it does without lakeskip',
-  async (sql) => {
-    const expected = await t.plain.run(sql).catch(({ message }) => message);
-    await expect(t.connection.run(sql)).rejects.toMatchObject({ message: expected });
-  },
-);
+test.each([
+  'FROM fetch_one(21)',
+  'FROM span(21, nope := 1)',
+  'FROM one()',
+  'FROM typed(1.5)',
+  'SELECT one.id FROM one(21)',
+])('%s fails as it does without lakeskip', async (sql) => {
+  const expected = await t.plain.run(sql).catch(({ message }) => message);
+  await expect(t.connection.run(sql)).rejects.toMatchObject({ message: expected });
+});
 
 describe('through a handle that is not wrapped', () => {
   const ids = async (sql) => (await t.connection.runAndReadAll(`SELECT id::INT FROM ${sql}`)).getRows().flat();
@@ -157,7 +161,10 @@ test('a prepared statement passes each value to the macro', async () => {
   for (const id of [21, 22]) {
     prepared.bindInteger(1, id);
     const { value, opened } = await t.watch(() => prepared.runAndReadAll());
-    expect([contentOf(value).rows, numbersOf({ opened: opened.map((path) => path.split('/').at(-1)) })]).toEqual([[`["${id}"]`], [id % 8]]);
+    expect([contentOf(value).rows, numbersOf({ opened: opened.map((path) => path.split('/').at(-1)) })]).toEqual([
+      [`["${id}"]`],
+      [id % 8],
+    ]);
   }
 });
 

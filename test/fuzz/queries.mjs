@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { EVERYDAY, EVERYDAY_WEIGHTS } from './everyday.mjs';
 import { referenceTo } from './lake.mjs';
 import { PARAMETER_MARK } from './predicates.mjs';
 import { bare, Relations } from './relations.mjs';
@@ -191,6 +192,7 @@ export const SHAPES = {
   statement: 1,
   partitioned: 2,
   repeated: 2,
+  ...EVERYDAY_WEIGHTS,
 };
 
 /** A query, with two sets of values if it has parameters. */
@@ -200,7 +202,7 @@ export function randomQuery(random, lake, shape = random.weighted(SHAPES)) {
     lake,
     !['statement', 'partitioned', 'repeated'].includes(shape) && random.chance(0.12),
   );
-  const query = { shape, ...maker[shape]() };
+  const query = { shape, ...(EVERYDAY[shape]?.(maker) ?? maker[shape]()) };
   const style = random.pick(['?', '$', '$p']);
   const used = [];
   query.sql = query.sql.replace(PARAMETER_MARK, (_, index) => {

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { macrosOf } from './everyday.mjs';
 import { referenceTo } from './lake.mjs';
 import { ID, Predicates } from './predicates.mjs';
 import { name, text } from './types.mjs';
@@ -29,6 +30,7 @@ export function objectsOf(lake, random) {
     `CREATE OR REPLACE VIEW stored AS FROM ${lake.source}`,
     `CREATE OR REPLACE TEMP VIEW passing AS SELECT * FROM stored WHERE id % 5 <> 0`,
     `CREATE OR REPLACE VIEW relabelled(${[ID, ...lake.fields].map((field, index) => name(index > 0 ? lake.fields.at(index - 2).name : field.name)).join(', ')}) AS FROM ${lake.source}`,
+    ...macrosOf(lake),
   ];
 }
 

@@ -83,7 +83,7 @@ test.each([
   ["FROM orders o WHERE o.code.upper().replace('C', '') = '021'"],
   ['FROM orders WHERE id.plus(2) = 23'],
   ["FROM orders s WHERE id = member_of({'id': 21})"],
-  ['FROM (SELECT plus(id) AS next FROM orders) WHERE next = 22'],
+  ['FROM (SELECT plus(id, 1) AS next FROM orders) WHERE next = 22'],
 ])('%s', async (sql, values = undefined) => {
   const found = await t.check(sql.replace('{lake}', t.lake), values);
   expect(found.rows.length).toBeGreaterThan(0);

@@ -50,7 +50,7 @@ export async function findScans(
   const { catalogs, engine } = request.runtime;
   const oddParsing = parsingChanges(PLAIN_PARSING, snapshot.settings);
   requirePlainParsing(query, oddParsing, snapshot, request);
-  const { catalog, statement } = await bindQuery(query, oddParsing, snapshot, request);
+  const { catalog, statement } = await bindQuery(query, snapshot, request);
   const { functions } = catalog;
   const callsMacro = [...statement.calls].some((name) => functions.classOf(name) === 'macro');
   const looksAtItself = (name: string): boolean =>
@@ -88,24 +88,28 @@ export async function findScans(
   return { snapshot, catalog, statement, constantOf, tableColumns, scans, refusals, isSandboxed };
 }
 
+export function catalogOf(snapshot: Snapshot, functions: Functions): Catalog {
+  const oddParsing = parsingChanges(PLAIN_PARSING, snapshot.settings);
+  return {
+    functions,
+    currentDatabase: snapshot.currentDatabase,
+    named: (name) => snapshot.entries.get(name) ?? [],
+    lossyViewText: QUIRKS.hasLossyViewText,
+    lossyDefaults: QUIRKS.hasLossyDefaults,
+    integerDivision: oddParsing.includes('integer_division'),
+    foldsNames: oddParsing.includes('preserve_identifier_case'),
+  };
+}
+
 async function bindQuery(
   query: string,
-  oddParsing: readonly string[],
   snapshot: Snapshot,
   request: Request,
 ): Promise<Pick<BoundQuery, 'catalog' | 'statement'>> {
   const { runtime, session } = request;
   const [parsed, known] = await Promise.all([runtime.parser.parse(query), session.functions()]);
   const bind = async (functions: Functions): Promise<Pick<BoundQuery, 'catalog' | 'statement'>> => {
-    const catalog: Catalog = {
-      functions,
-      currentDatabase: snapshot.currentDatabase,
-      named: (name) => snapshot.entries.get(name) ?? [],
-      lossyViewText: QUIRKS.hasLossyViewText,
-      lossyDefaults: QUIRKS.hasLossyDefaults,
-      integerDivision: oddParsing.includes('integer_division'),
-      foldsNames: oddParsing.includes('preserve_identifier_case'),
-    };
+    const catalog = catalogOf(snapshot, functions);
     return { catalog, statement: await bindStatement(parsed, catalog, runtime.parser, macroSource(snapshot, request)) };
   };
   const bound = await bind(known);

@@ -5,10 +5,7 @@ import { causeOf } from '../duckdb/failures.ts';
 import { UNTESTED_DUCKDB } from '../duckdb/version.ts';
 import type { Site } from '../sql/document.ts';
 import { LIMITS } from '../sql/limits.ts';
-import { withNumberedParameters } from '../sql/numbering.ts';
-import { type PlannedQuery, plannedQuery } from '../sql/planned-query.ts';
-import { formatOfFunction } from '../sql/reader.ts';
-import { sourcesIn } from '../sql/sources.ts';
+import type { PlannedQuery } from '../sql/planned-query.ts';
 import { editsOf, type Replacement } from '../sql/splice.ts';
 import { splice } from '../sql/statements.ts';
 import { hasQuoteInComment, hasWideSpace } from '../sql/tokens.ts';
@@ -20,8 +17,8 @@ import { Isolation } from './isolation.ts';
 import { whyNoScan } from './may-read.ts';
 import { planScan, type ScanPlan } from './plan-scan.ts';
 import { type Request, sideRequest } from './request.ts';
+import { respell } from './respell.ts';
 import { unplannedScan } from './scan-report.ts';
-import { warmUp } from './warm-up.ts';
 
 export interface StatementPlan {
   /** Absent if the statement runs as written. */
@@ -86,15 +83,11 @@ async function planOnce(
   isolation: Isolation,
   past: readonly Retry[],
 ): Promise<Attempt> {
-  const { session, runtime } = given;
+  const { session } = given;
   const started = performance.now();
-  const mayPassMarks = written.includes('?') && sourcesIn(written).calls.some((name) => !formatOfFunction(name));
-  const sql = mayPassMarks ? await withNumberedParameters(written, runtime.parser) : written;
-  const planned = plannedQuery(sql);
-  const { text } = planned;
+  const { sql, planned, inlinedFrom } = await respell(written, given);
   const request = planned.knowsParameters ? given : { ...given, parameters: new Map() };
-  if (!session.knowsFunctions) await warmUp(text, request);
-  const query = await findScans(text, await session.snapshot(), request, past.includes('index-moved'));
+  const query = await findScans(planned.text, await session.snapshot(), request, past.includes('index-moved'));
   const { sites } = query.statement;
   const parsed = performance.now();
   const timings = { parse: parsed - started, list: 0, lookup: 0 };
@@ -110,8 +103,9 @@ async function planOnce(
   const narrowed = [...plans].flatMap(([site, { narrowing }]) => (narrowing ? [{ site, ...narrowing }] : []));
   const skips = narrowed.length > 0;
   if ((skips || request.mode === 'explain') && !(await checks.pass(context))) return { retry: 'changed' };
-  if (skips && query.statement.expandsMacros && !(await session.confirmMacros(query.catalog.functions)))
-    return { retry: 'changed' };
+  // An inlined scalar macro is no longer in the statement, so the list that it came from is the one to confirm.
+  const macros = inlinedFrom ?? (query.statement.expandsMacros ? query.catalog.functions : undefined);
+  if (skips && macros && !(await session.confirmMacros(macros))) return { retry: 'changed' };
   const missesIndexFile = context.opened.some(({ trouble }) => trouble.missesIndexFile);
   if (missesIndexFile && !past.includes('index-moved')) return { retry: 'index-moved' };
   if (skips && (await isolation.isSpoiled())) return { retry: 'side-failed' };

@@ -134,8 +134,12 @@ function defaultsOf(
 /** An expression in the text that DuckDB has stored. Throws a `Refusal` if that may not mean what was written. */
 export async function parseExpression(text: string, context: MacroContext): Promise<{ parsed: Parsed; expr: Expr }> {
   const parsed = await parseStored(`SELECT ${text} AS ${quoteName('value')}`, context);
-  const [item, second] = parsed.query.kind === 'select' ? parsed.query.items : [];
-  return item && !second ? { parsed, expr: item.expr } : decline(`${text} is not one expression`);
+  return { parsed, expr: onlyItem(parsed) };
+}
+
+export function onlyItem({ query, text }: Parsed): Expr {
+  const [item, second] = query.kind === 'select' ? query.items : [];
+  return item && !second ? item.expr : decline(`${text} is not one expression`);
 }
 
 export async function parseStored(text: string, { parser, catalog }: MacroContext): Promise<Parsed> {

@@ -27,8 +27,12 @@ export function queryOfWrite(sql: string): WriteQuery | undefined {
   const tokens = all.slice(afterExplain(all), all.findLastIndex((token) => !isSymbol(token, ';')) + 1);
   if (tokens.some((token) => isSymbol(token, ';'))) return undefined;
   const [first, second, , assignment] = tokens;
-  if (isWord(first, 'set') && isWord(second, 'variable') && (isSymbol(assignment, '=') || isWord(assignment, 'to')))
-    return { pieces: ['SELECT', ...selectList([row(tokens.slice(4))])], knowsParameters: true };
+  const setsVariable =
+    isWord(first, 'set') && isWord(second, 'variable') && (isSymbol(assignment, '=') || isWord(assignment, 'to'));
+  // `UPDATE jobs SET path = 'a.csv'` only names a file, and is not worth a parse.
+  const mayRead = tokens.slice(2).some((token) => isSymbol(token, '(') || isWord(token, 'from', 'using'));
+  if (!mayRead && (setsVariable || isWord(first, 'update', 'delete'))) throw new Refusal('no-lake');
+  if (setsVariable) return { pieces: ['SELECT', ...selectList([row(tokens.slice(4))])], knowsParameters: true };
   const startsBody = (token: Token, index: number): boolean =>
     isSymbol(tokens[index - 1], ')') && !isSymbol(token, ',') && !isWord(token, 'as', 'using');
   const verb = isWord(first, 'with') ? findOutsideBrackets(tokens, 0, startsBody) : 0;

@@ -36,6 +36,9 @@ beforeAll(async () => {
     CREATE MACRO lake_path() AS ${t.lake};
     CREATE MACRO chancy(x) AS x + (random() * 0)::INT;
     CREATE MACRO total(x) AS sum(x) OVER ();
+    CREATE MACRO code_of(n) AS (SELECT code FROM orders WHERE id = n);
+    CREATE MACRO next_code(n) AS upper(code_of(n + 1));
+    CREATE MACRO picked() AS (SELECT wanted FROM picks);
     CREATE MACRO highest() AS (SELECT max(id) FROM ${t.lake})`);
 });
 
@@ -74,6 +77,10 @@ test.each([
   ['FROM at_path({lake}, 21)'],
   ['FROM read_parquet(lake_path()) WHERE id = 21'],
   ['FROM orders WHERE id = chosen()'],
+  ['FROM orders WHERE id = picked()'],
+  ['SELECT code_of(21) AS code'],
+  ['SELECT ? AS tag, next_code(n := ?) AS code', ['a', 20]],
+  ['FROM orders WHERE code = code_of(21) AND id = 21'],
   ['FROM orders WHERE plus(id) = 22'],
   ['FROM orders WHERE id = plus(plus($1, 2), step := 3)', [16]],
   ['FROM orders WHERE near(id)'],
@@ -102,6 +109,8 @@ test.each([
   ['FROM (SELECT id, total(id) AS t FROM orders) WHERE id = 21', 'filter-blocked'],
   ['SELECT (SELECT max(k) FROM one(21))', 'named-after-text'],
   ['SELECT highest()', 'macro-not-inlined'],
+  ['SELECT code_of(21), code_of(21) AS code', 'macro-not-inlined'],
+  ['SELECT code_of(wanted) AS code FROM picks', 'macro-not-inlined'],
   ["FROM (SELECT *, code AS system FROM orders) WHERE system.concat('c') = 'c'", 'unsupported-clause'],
 ])('%s reads every file: %s', async (sql, code, values = undefined) => {
   const found = await t.check(sql, values);
@@ -135,12 +144,13 @@ describe('through a handle that is not wrapped', () => {
     ['moved(n) AS TABLE FROM orders WHERE id = n + #', 'moved(20)'],
     ['shifted(n := 2#) AS TABLE FROM orders WHERE id = n', 'shifted()'],
     ['target() AS 20 + #', 'orders WHERE id = target()'],
+    ['fetched() AS (SELECT id FROM orders WHERE id = 20 + #)', "(SELECT fetched() AS id FROM query_table('picks'))"],
   ])('a macro that is made or replaced is noticed: %s', async (definition, from) => {
     const other = await t.instance.connect();
     for (const step of [1, 2, 3]) {
       await other.run(`CREATE OR REPLACE MACRO ${definition.replace('#', step)}`);
       expect(await ids(from)).toEqual([20 + step]);
-      if (!from.startsWith('orders')) expect(t.reports.at(-1).scans[0].keptFiles).toBe(1);
+      if (!definition.includes('() AS')) expect(t.reports.at(-1).scans[0].keptFiles).toBe(1);
     }
   });
 

@@ -24,6 +24,7 @@ export function macrosOf(lake) {
     'first_rows(total) AS TABLE FROM whole() ORDER BY id LIMIT total',
     'reading(source) AS TABLE FROM query_table(source)',
     'same(x) AS x',
+    'later(x) AS (SELECT min(id) FROM stored WHERE id > x)',
     'equal(x, y) AS x = y, (x) AS x IS NULL',
     'inside(x, low, high := NULL) AS x >= low AND (high IS NULL OR x <= high)',
     'swapped(id, x) AS equal(x, id)',
@@ -159,6 +160,8 @@ function macros(maker) {
     () => `FROM labelled(${constant()}, ${random.pick([filters.anchor.id, 'id', `wanted := ${filters.anchor.id}`])})`,
     () =>
       `FROM ${random.pick(['whole()', "query_table('stored')", 'reading(passing)', "query('FROM stored')"])} WHERE ${maker.p()}`,
+    () =>
+      `SELECT id, later(${random.pick([filters.anchor.id, 'id', 'chancy(3)'])})${random.pick([' AS n', ''])} FROM ${maker.scan()} WHERE id = later(${filters.anchor.id - 1})`,
     () => `SELECT id FROM first_rows(25) WHERE ${maker.p()}`,
     () =>
       `WITH stored AS (FROM ${lake.source} WHERE id % 2 = 0) FROM stored WHERE ${maker.p()} UNION ALL FROM reading('stored') WHERE ${maker.p()}`,

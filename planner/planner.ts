@@ -117,7 +117,8 @@ export async function findCoverage(
   return { coverage, steps, estimatedFiles: filesIn(expected), files: filesIn(found), scanCost: total([]) };
 }
 
-function remaindersOf(coverage: Coverage, groups: readonly Group[]): Remainder[] {
+/** What a coverage leaves of each group. */
+export function remaindersOf(coverage: Coverage, groups: readonly Group[]): Remainder[] {
   return coverage.map((covered, index) => measure(covered, at(groups, index)));
 }
 

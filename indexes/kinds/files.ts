@@ -12,6 +12,7 @@ function keyedLike({ hashed }: Tuning): Kind {
 export const files: Kind = {
   entry: 'run',
   isOrdered: false,
+  keepsValues: true,
   serves: ['equality', 'order'],
   tuningKeys: ['hashed'],
   refuses: () => undefined,

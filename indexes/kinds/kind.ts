@@ -77,8 +77,13 @@ export interface Kind {
    * keys that are stored as BIGINT.
    */
   readonly entry: 'row' | 'run' | 'range';
-  /** Whether the entries are rows in the order of their values, so that the index can serve top-k. */
+  /** Whether the entries are rows in the order of their values, which suits top-k best. */
   readonly isOrdered: boolean;
+  /**
+   * Whether a key in the column's own codec, and the end of a range, is always a value that the row or file really has.
+   * Top-k counts such entries as rows, so a kind that rounds or widens its keys must leave this out.
+   */
+  readonly keepsValues?: boolean;
   /** The clauses that the advisor expects it to serve. For a real query, `probe` decides. */
   readonly serves: readonly Need[];
   /** The memory that one value takes during a build, where an integer takes 1. Without it, the type of `v` decides. */

@@ -7,6 +7,7 @@ const RANGES_PER_FILE = 16;
 export const ranges: Kind = {
   entry: 'range',
   isOrdered: false,
+  keepsValues: true,
   serves: ['equality', 'order'],
   refuses: ({ stored }) => (stored === 'BIGINT' ? undefined : 'it takes numbers of up to 64 bits, dates and times'),
   keyCodec: (codec) => codec,

@@ -9,6 +9,7 @@ const entries = (staged: string): string => `SELECT v, r FROM ${staged}`;
 export const rows: Kind = {
   entry: 'row',
   isOrdered: true,
+  keepsValues: true,
   serves: ['equality', 'order'],
   refuses: () => undefined,
   keyCodec: (codec) => codec,

@@ -1,7 +1,7 @@
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import type { Codec, Key } from '../keys/codec.ts';
-import { AFTER_BYTES, type Interval, isBefore, type KeySet, overlapping } from '../keys/key-set.ts';
+import { AFTER_BYTES, type Interval, includes, isBefore, type KeySet, keySet, overlapping } from '../keys/key-set.ts';
 import type { Kind } from '../kinds/kind.ts';
 import type { StoredRoot } from '../storage/format.ts';
 
@@ -78,15 +78,23 @@ export class Fences {
       .map((bucket) => ({ ...this.of(bucket), entries: this.valuesIn(bucket) }));
   }
 
-  /** As `filled`, but only the first or the last buckets, as many as hold this number of entries between them. */
-  outermost(entries: number, areLast: boolean): (Bucket & { readonly entries: number })[] {
-    const { length } = this.#stored.entries;
+  /**
+   * As `filled`, but only the first or the last buckets that lie wholly among these keys, as many as hold this number
+   * of entries between them.
+   */
+  outermost(keys: KeySet, entries: number, areLast: boolean): (Bucket & { readonly entries: number })[] {
     const found: (Bucket & { readonly entries: number })[] = [];
-    for (let step = 0, seen = 0; step < length && seen < entries; step++) {
-      const bucket = areLast ? length - 1 - step : step;
-      const values = this.valuesIn(bucket);
-      if (values > 0) found.push({ ...this.of(bucket), entries: values });
-      seen += values;
+    let seen = 0;
+    for (const child of areLast ? this.#children.toReversed() : this.#children) {
+      if (seen >= entries) break;
+      if (!child.hasValues || overlapping(keys, child).length === 0) continue;
+      for (let step = 0; step < child.to - child.from && seen < entries; step++) {
+        const bucket = areLast ? child.to - 1 - step : child.from + step;
+        const values = this.valuesIn(bucket);
+        if (values === 0 || !includes(keys, keySet([this.of(bucket)], true))) continue;
+        found.push({ ...this.of(bucket), entries: values });
+        seen += values;
+      }
     }
     return found;
   }

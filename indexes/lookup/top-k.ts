@@ -1,66 +1,83 @@
 import type { Bitmaps } from '../../base/bitmap.ts';
-import { sum } from '../../base/collections.ts';
+import { ascending, sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Bound } from '../../duckdb/engine.ts';
 import { STATEMENT_COST } from '../../estimators/cost.ts';
-import { type Coverage, type Covered, forEachFile, intersect, unite } from '../../planner/coverage.ts';
+import { scanCost } from '../../estimators/forecast.ts';
+import { type Coverage, intersect, unite } from '../../planner/coverage.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
+import { remaindersOf } from '../../planner/planner.ts';
 import type { Expr } from '../../sql/ast.ts';
-import { op } from '../../sql/expr.ts';
-import { fingerprint, toSql } from '../../sql/print.ts';
-import type { Codec, Key } from '../keys/codec.ts';
-import { type KeySet, keySet } from '../keys/key-set.ts';
-import type { LookupContext } from './context.ts';
-import type { DecodedPart } from './decoded-part.ts';
-import type { IndexedLake } from './indexed-lake.ts';
+import { conjunctsOf, op } from '../../sql/expr.ts';
+import { toSql } from '../../sql/print.ts';
+import { type Key, NAN_KEYS } from '../keys/codec.ts';
+import { conditionOf, onSubject, VALUE } from '../keys/conditions.ts';
+import { above, below, intersection, type KeySet, keySet } from '../keys/key-set.ts';
+import { firstEntries, firstRowsSql, forEachRow, keyColumn, keyIn, upTo, type Walk } from './first-entries.ts';
 import { coveredPositions } from './indexed-lake.ts';
 import { lookupFor } from './lookup.ts';
-import { labelOf, type OpenIndex, type Rooted, rootsOf } from './open-indexes.ts';
-import type { Pruner, TopK } from './pruner.ts';
-import { decodedParts, estimate, fromWhere, locate, openParts, partsOf } from './read.ts';
+import { clausesOn, labelOf, rootsOf } from './open-indexes.ts';
+import type { FirstRows, IndexedScan, Pruner, TopK } from './pruner.ts';
+import {
+  applyAt,
+  ENTRY_KEY,
+  hasRank,
+  type RankedIndex,
+  rankedIndexFor,
+  sortKey,
+  storedKey,
+  valueAt,
+} from './ranked-index.ts';
 
-interface TopKSearch {
-  readonly lake: IndexedLake;
-  /** All that the statement asks of a row, and what the other lookups left. */
-  readonly filters: readonly Expr[];
-  readonly within: Coverage;
-  readonly bitmaps: Bitmaps;
-  readonly context: LookupContext;
-}
+/*
+ * If k rows certainly pass a statement's filters, then no row that sorts after all of them is among its first k,
+ * whatever the files without an index hold. So the last of those rows is a bound, and only rows that reach it or tie
+ * with it are kept. A coverage cannot say that a row passes, since it is only a superset. That is certain in two ways:
+ *
+ * - The filters read only the indexed column, and DuckDB has applied them to the index's own values.
+ * - A probe has applied them to the data files, which were unchanged meanwhile.
+ */
 
 const STATEMENTS_PER_ORDER = 3;
 /** The index cannot tell beforehand whether many first rows share a few files, as the latest events do. */
 const CLUSTERED_SHARE = 0.5;
 const GROWTH = 4;
 const MAX_ROUNDS = 8;
-/** Probes read data files, and stop before they have read this share of those that are left. */
-const PROBE_BUDGET = 0.04;
+/** Probes stop before they have read this share of the files that are left. They get more if they are likely to succeed. */
+const PROBE_BUDGET = { blind: 0.04, likely: 0.4 };
 const MIN_PROBE_FILES = 8;
-/** DuckDB ranks more keys than this sooner than they are taken out of decoded parts. */
-const MAX_KEYS_IN_MEMORY = 2_048;
+/** Passing an entry of an index, in milliseconds, and the share of the scan's time that a walk may take. */
+const ENTRY_COST = 0.000_03;
+const WALK_BUDGET = 0.25;
 
 /** Offers one plan that covers the first rows in all of a demand's orders. It throws a `Refusal` if it finds no bound. */
 export const topKPruner: Pruner = {
-  async offer({ first }, { lake, indexes, context }) {
+  async offer({ first }, scan) {
+    const { lake, indexes, context } = scan;
     const served = (first?.orders ?? []).flatMap((topK) => {
-      const index = indexForRanking(topK, indexes.usable, context.binaryStrings);
-      return index ? [{ topK, index }] : [];
+      const ranked = rankedIndexFor(topK, indexes.usable, context.binaryStrings);
+      return ranked ? [{ topK, ranked }] : [];
     });
     if (!first || served.length === 0 || served.length < first.orders.length) return [];
     const rows = sum(served, ({ topK }) => topK.count);
     const indexedFiles = lake.listing.files.length - lake.stale.length;
+    // An arbitrary order is evaluated on the whole index twice: to find the bound, and to find what reaches it.
+    const evaluation = 2 * ENTRY_COST * sum(lake.groups, (group) => group.rows);
     const plan: CoveragePlan = {
-      label: served.map(({ index }) => labelOf(index)).join(' or '),
+      label: served.map(({ ranked }) => labelOf(ranked.index)).join(' or '),
       clauses: [],
-      cost: STATEMENTS_PER_ORDER * STATEMENT_COST * served.length,
+      cost: sum(
+        served,
+        ({ ranked }) => STATEMENTS_PER_ORDER * STATEMENT_COST + (ranked.relation === 'arbitrary' ? evaluation : 0),
+      ),
       selections: lake.groups.map(
         ({ segment, files }) => segment && { files: files * Math.min(CLUSTERED_SHARE, rows / indexedFiles) },
       ),
       async run(bitmaps, within) {
         const coverages: Coverage[] = [];
-        for (const { topK, index } of served) {
-          const coverage = await topKCoverage(topK, index, { lake, filters: first.filters, within, bitmaps, context });
+        for (const { topK, ranked } of served) {
+          const coverage = await coverFirst(topK, ranked, { scan, first, within, bitmaps });
           if (!coverage) throw new Refusal('top-k-unbounded');
           coverages.push(coverage);
         }
@@ -71,138 +88,186 @@ export const topKPruner: Pruner = {
   },
 };
 
-/** The index whose keys are in the order of the ranking. */
-function indexForRanking(
-  { expr }: Pick<TopK, 'expr'>,
-  indexes: readonly OpenIndex[],
-  binaryStrings: boolean,
-): OpenIndex | undefined {
-  const target = fingerprint(expr);
-  return indexes.find(({ kind, subject }) => {
-    const isOrdered = subject.codec.family !== 'opaque' && (binaryStrings || subject.codec.type !== 'VARCHAR');
-    return kind.isOrdered && subject.target === target && !subject.element && isOrdered;
-  });
+interface Task {
+  readonly scan: IndexedScan;
+  readonly first: FirstRows;
+  /** What the other lookups left. */
+  readonly within: Coverage;
+  readonly bitmaps: Bitmaps;
 }
 
-/**
- * Covers the first rows in an order. It finds a key that at least `count` qualifying rows reach; then no row beyond
- * that key can be among the first, whatever unindexed files hold. Rows that tie with it are all kept.
- */
-async function topKCoverage(topK: TopK, index: OpenIndex, search: TopKSearch): Promise<Coverage | undefined> {
-  const { lake, within, bitmaps, context, filters } = search;
-  const members = await rootsOf(index, context);
-  const upTo = (key: Key, nulls: boolean): KeySet => {
-    // Each float key has a neighbour that may compare equal to it.
-    const twin =
-      index.subject.codec.family === 'float' && typeof key === 'bigint' ? key + (topK.descending ? -1n : 1n) : key;
-    return keySet([topK.descending ? { low: twin } : { high: twin }], true, nulls);
+/** The search for the first rows in one order. */
+interface Search extends Task, Walk {
+  readonly topK: TopK;
+  /** All that a row must pass to be counted. */
+  readonly filters: readonly Expr[];
+  /** What the clauses ask of the indexed column. The test is absent if the keys decide. */
+  readonly keys: KeySet;
+  readonly test: Expr | undefined;
+  readonly left: { readonly files: number; readonly rows: number };
+}
+
+async function coverFirst(topK: TopK, ranked: RankedIndex, task: Task): Promise<Coverage | undefined> {
+  const search = await searchFor(topK, ranked, task);
+  const keys = search.left.rows < topK.count ? undefined : await certainKeys(search);
+  if (!keys) return undefined;
+  const coverage = await coverUpTo(at(keys, keys.length - 1), search);
+  return (coverage && (await breakTies(keys, coverage, search))) ?? coverage;
+}
+
+async function searchFor(topK: TopK, ranked: RankedIndex, task: Task): Promise<Search> {
+  const { scan, first, within } = task;
+  const { lake, context } = scan;
+  const { index } = ranked;
+  const [served] = clausesOn(index, first.clauses);
+  const [members, condition] = await Promise.all([
+    rootsOf(index, context),
+    served && conditionOf(served.restated, index.subject, context),
+  ]);
+  const remainders = remaindersOf(within, lake.groups);
+  const own = members.map(({ group }) => ({ all: at(lake.groups, group), left: at(remainders, group) }));
+  const files = sum(own, ({ left }) => left.files);
+  const rows = sum(own, ({ all, left }) => left.rows ?? (all.rows * left.files) / all.files);
+  const share = index.kind.entry === 'row' ? rows / sum(own, ({ all }) => all.rows) : files / sum(own, ({ all }) => all.files);
+  const scanMs = sum(own, ({ all, left }) => scanCost(all, left));
+  return {
+    ...{ ...task, topK, ranked, members, lake, context, share, left: { files, rows } },
+    filters: [...first.filters, ...(topK.requires ? [topK.requires] : [])].flatMap(conjunctsOf),
+    keys: condition?.keys ?? keySet([{}], true, true),
+    test: condition?.keys.exact ? undefined : condition?.test,
+    maxEntries: context.exhaustive ? Infinity : (WALK_BUDGET * scanMs) / ENTRY_COST,
   };
-  const cover = async (keys: KeySet): Promise<Coverage> =>
-    intersect(within, await (await lookupFor({ keys }, index, members, lake, context)).run(bitmaps, within), bitmaps);
-  const left = coveredPositions(lake, within).length;
-  let budget = context.exhaustive ? left : Math.max(MIN_PROBE_FILES, PROBE_BUDGET * left);
-  const total = sum(members, ({ root }) => root.histogram.entries);
+}
 
-  for (let round = 0, rank = topK.count; round < MAX_ROUNDS && rank <= total; round++, rank *= GROWTH) {
-    const key = await keyAtRank(rank, topK.descending, index, members, context);
-    // Rows are counted by a filter on the key, which is exact only if SQL can spell it.
-    if (key === undefined || String(key).includes('\0')) return undefined;
-    const candidates = await cover(upTo(key, false));
-    const indexed = candidates.map(
-      (covered, group): Covered =>
-        covered.rows && members.some((member) => member.group === group) ? covered : { files: bitmaps.of() },
-    );
-    if (countRows(indexed, lake) < topK.count) continue;
-    if (filters.length === 0) return topK.nullsFirst ? cover(upTo(key, true)) : candidates;
-    const positions = coveredPositions(lake, indexed);
+/** The keys of `count` rows that certainly pass the filters, in order. The nearer they are to the first rows, the better. */
+async function certainKeys(search: Search): Promise<Key[] | undefined> {
+  const { topK, ranked, members, filters, first, left, context } = search;
+  const { count } = topK;
+  const restated = filters.flatMap((filter) => onSubject(filter, ranked.index.subject) ?? []);
+  const isExact = restated.length === filters.length;
+  const test = isExact && filters.length > 0 ? op('and', ...restated) : search.test;
+  const isByRow = ranked.index.kind.entry === 'row';
+  const budgetShare = first.isCoveredTightly ? PROBE_BUDGET.likely : PROBE_BUDGET.blind;
+  let budget = context.exhaustive ? Infinity : Math.max(MIN_PROBE_FILES, budgetShare * left.files);
+  if (!isExact && (count * left.files) / left.rows > budget) return undefined;
+
+  // An entry for a file may stand for many rows, so fewer than `count` of them may lead to enough rows.
+  const entriesLeft = search.share * sum(members, ({ root }) => root.histogram.entries);
+  const perRow = isByRow ? 1 : Math.min(1, entriesLeft / left.rows);
+  // A few spare rows cost less than a second probe, which a cursor's own row would otherwise cause.
+  const spare = isExact || context.exhaustive ? 0 : 1 + (count >> 4);
+  let best: Key[] | undefined;
+  for (let round = 0, rank = Math.max(1, Math.ceil(count * perRow)) + spare; round < MAX_ROUNDS; round++) {
+    const entries = await firstEntries(rank, search.keys, test, search);
+    if (isExact && entries.length >= count) return entries.slice(0, count).map(({ key }) => key);
+    const last = entries.at(-1);
+    const positions = ascending(entries.map(({ position }) => position));
     budget -= positions.length;
-    if (budget < 0) return undefined;
-    const reached = await probe(topK, index, positions, search);
-    // Any key that enough rows reach will do, but only one within the candidates is known to be near the top.
-    const isNear = reached !== undefined && (topK.descending ? reached >= key : reached <= key);
-    if (isNear) return cover(upTo(reached, topK.nullsFirst));
+    if (!last || (isByRow && entries.length < count) || budget < 0) break;
+    const probed = await probe(positions, last.key, search);
+    if (!probed) break;
+    if (probed.keys.length === count) best = probed.keys;
+    if (probed.near === count || entries.length < rank) break;
+    if (best && !isByRow && (await keepsAtMost(positions.length, at(best, count - 1), search))) break;
+    // The share that passed tells how many more are needed. A first try may have met just the row that a cursor names.
+    const expected = probed.near > 0 ? Math.floor((rank * count) / probed.near) : (round === 0 ? 2 : GROWTH) * rank;
+    rank = Math.min(GROWTH * rank, Math.max(rank + 1, expected));
   }
-  return undefined;
+  return best;
 }
 
-function countRows(coverage: Coverage, { groups }: IndexedLake): number {
-  let rows = 0;
-  for (const [index, group] of groups.entries()) {
-    forEachFile(at(coverage, index), group, (file, _, from, to) => {
-      rows += group.timesListed(file) * (to - from);
-    });
-  }
-  return rows;
+async function keepsAtMost(files: number, bound: Key, search: Search): Promise<boolean> {
+  const coverage = await coverUpTo(bound, search);
+  const allowed = files + search.lake.stale.length + (search.context.exhaustive ? 0 : MIN_PROBE_FILES);
+  return coverage !== undefined && coveredPositions(search.lake, coverage).length <= allowed;
 }
 
-/** The key of the entry at this rank, counting the entries of changed and removed files too. */
-async function keyAtRank(
-  rank: number,
-  descending: boolean,
-  index: OpenIndex,
-  members: readonly Rooted[],
-  context: LookupContext,
-): Promise<Key | undefined> {
-  const far = ({ low, high }: { low: Key; high: Key }): Key => (descending ? low : high);
-  const buckets = members
-    .flatMap(({ root }) => root.fences.outermost(rank, descending))
-    .sort((a, b) => compare(far(a), far(b), descending));
-  let seen = 0;
-  const last = buckets.find(({ entries }) => {
-    seen += entries;
-    return seen >= rank;
-  });
-  if (!last) return undefined;
-  const keys = keySet([descending ? { low: last.low } : { high: last.high }], true);
-  const reached = await locate(estimate(members, keys, context), keys, context);
-  const isFew = rank * sum(reached, ({ parts }) => parts.length) <= MAX_KEYS_IN_MEMORY;
-  const decoded = isFew && (await decodedParts({ index, keys, test: undefined, members: reached }, context));
-  if (decoded) return nthKeyIn(decoded.flat(), rank, descending, index.keyCodec);
-  const paths = (await openParts(reached, partsOf, context)).flatMap((some) => some ?? []);
-  if (paths.length === 0) return undefined;
-  const sql = `SELECT v ${fromWhere({ index, keys, test: undefined }, paths, [], context)}`;
-  return nthKey(sql, [], rank, descending, index, context);
-}
-
-function compare(a: Key, b: Key, descending: boolean): number {
-  return a === b ? 0 : a < b === descending ? 1 : -1;
-}
-
-function nthKeyIn(parts: readonly DecodedPart[], rank: number, descending: boolean, codec: Codec): Key | undefined {
-  const keys = parts.flatMap(({ rows: { length }, keyAt }) =>
-    Array.from({ length: Math.min(rank, length) }, (_, step) => keyAt(descending ? length - 1 - step : step, codec)),
-  );
-  return keys.sort((a, b) => compare(a, b, descending))[rank - 1];
-}
-
-/** The key of the `count`-th qualifying row in these files, by the statement's own filters on the real data. */
+/** The keys of the first rows of these files that pass the filters, and how many of them reach `guess`. */
 function probe(
-  { expr, count, descending }: TopK,
-  index: OpenIndex,
-  wanted: readonly number[],
-  { lake, filters, context }: TopKSearch,
-): Promise<Key | undefined> {
-  return lake.read(wanted, 'all', (scan) => {
+  positions: readonly number[],
+  guess: Key,
+  { ranked, topK, filters, lake, context }: Search,
+): Promise<{ keys: Key[]; near: number } | undefined> {
+  const { keyCodec } = ranked.index;
+  return lake.read(positions, 'all', async (scan) => {
     const parameters: Bound[] = [];
-    const values = `SELECT ${toSql(expr, parameters)} AS x FROM ${scan} WHERE ${toSql(op('and', ...filters), parameters)}`;
-    const keys = `SELECT ${index.subject.codec.encode('x')} AS v FROM (${values})`;
-    return nthKey(keys, parameters, count, descending, index, context);
+    const where = filters.length > 0 ? toSql(op('and', ...filters), parameters) : 'true';
+    const values = `SELECT ${toSql(ranked.column, parameters)} AS x FROM ${scan} WHERE ${where}`;
+    const reaches = op(ranked.descending ? '>=' : '<=', sortKey(ranked, ENTRY_KEY), sortKey(ranked, storedKey(ranked, guess)));
+    const sql = `SELECT ${keyColumn(keyCodec)}, ${toSql(reaches, parameters)}
+      FROM (SELECT ${keyCodec.encode('x')} AS ${ENTRY_KEY} FROM (${values}))
+      WHERE ${toSql(hasRank(ranked, context.binaryStrings), parameters)} ${firstRowsSql(ranked, topK.count, parameters)}`;
+    const keys: Key[] = [];
+    let near = 0;
+    await forEachRow(sql, parameters, context, (cell) => {
+      keys.push(keyIn(cell(0), keyCodec));
+      near += Number(cell(1));
+      return true;
+    });
+    return { keys, near };
   });
 }
 
-async function nthKey(
-  sql: string,
-  parameters: Bound[],
-  rank: number,
-  descending: boolean,
-  { keyCodec }: OpenIndex,
-  context: LookupContext,
-): Promise<Key | undefined> {
-  const order = `${keyCodec.stored === 'VARCHAR' ? 'v COLLATE "binary"' : 'v'} ${descending ? 'DESC' : 'ASC'} NULLS LAST`;
-  const [row] = await context.engine.rows(
-    `SELECT v FROM (${sql}) ORDER BY ${order} LIMIT 1 OFFSET ${rank - 1}`,
-    parameters,
-    context.lease,
-  );
-  return row && row[0] !== null ? keyCodec.keyOf(String(row[0])) : undefined;
+/** Covers the rows that sort before a row with this key, or tie with it. */
+async function coverUpTo(bound: Key, search: Search): Promise<Coverage | undefined> {
+  const { ranked, topK } = search;
+  const { ordering, descending, relation } = ranked;
+  if (relation === 'same') return cover(upTo(lastTwin(bound, ranked), descending, topK.nullsFirst), undefined, search);
+  const value = applyAt(ranked, ordering, storedKey(ranked, bound));
+  if (relation === 'arbitrary') {
+    const reaches = op(descending ? '>=' : '<=', ordering, value);
+    return cover(search.keys, topK.nullsFirst ? op('or', reaches, op('is null', ordering)) : reaches, search);
+  }
+  // Once a later key gives another value, every key from there on sorts after the bound.
+  const later = intersection(search.keys, upTo(bound, !descending));
+  const [next] = await firstEntries(1, later, op('<>', ordering, value), search);
+  return next && cover(before(next.key, descending), undefined, search);
+}
+
+/** The two zeros of a float compare equal, and so do its two NaNs. */
+function lastTwin(key: Key, { index, descending }: RankedIndex): Key {
+  const pairs: readonly (readonly Key[])[] = index.keyCodec.family === 'float' ? [[-1n, 0n], NAN_KEYS] : [];
+  return pairs.find((pair) => pair.includes(key))?.[descending ? 0 : 1] ?? key;
+}
+
+/** At least the keys that come before this one. */
+function before(key: Key, descending: boolean, nulls = false): KeySet {
+  return keySet([descending ? above(key) : below(key)], false, nulls);
+}
+
+async function cover(keys: KeySet, test: Expr | undefined, search: Search): Promise<Coverage> {
+  const { ranked, members, lake, within, bitmaps, context } = search;
+  const tests = [test, search.test].filter((some) => some !== undefined);
+  const isTested = tests.length > 0 && ranked.index.kind.entry !== 'range';
+  const wanted = { keys: intersection(search.keys, keys), test: isTested ? op('and', ...tests) : undefined };
+  const lookup = await lookupFor(wanted, ranked.index, members, lake, context);
+  return intersect(within, await lookup.run(bitmaps, within), bitmaps);
+}
+
+/** Where many files tie with the bound, only the first of the tied rows by the next order key matter. */
+async function breakTies(keys: readonly Key[], coverage: Coverage, search: Search): Promise<Coverage | undefined> {
+  const { topK, ranked, scan, first, lake, bitmaps, context } = search;
+  const [next, ...tieBreakers] = topK.tieBreakers;
+  if (!next || ranked.relation !== 'same' || ranked.index.keyCodec.family === 'float') return undefined;
+  const bound = at(keys, keys.length - 1);
+  const count = keys.length - keys.indexOf(bound);
+  const enough = lake.stale.length + (context.exhaustive ? 0 : 2 * keys.length + MIN_PROBE_FILES);
+  const byNext = rankedIndexFor(next, scan.indexes.usable, context.binaryStrings);
+  if (!byNext || coveredPositions(lake, coverage).length <= enough) return undefined;
+  if (byNext.relation === 'arbitrary' && !context.exhaustive) return undefined;
+
+  const tied = await cover(keySet([{ low: bound, high: bound }], true), undefined, search);
+  if (coveredPositions(lake, tied).length <= lake.stale.length + count) return undefined;
+  const value = valueAt(ranked, storedKey(ranked, bound));
+  const firstTied = await coverFirst({ ...next, count, tieBreakers }, byNext, {
+    ...{ scan, within: tied, bitmaps },
+    first: {
+      ...first,
+      filters: [...search.filters, op('=', ranked.column, value)],
+      isCoveredTightly: first.isCoveredTightly && ranked.index.kind.entry === 'row',
+    },
+  });
+  if (!firstTied) return undefined;
+  const ahead = before(bound, ranked.descending, topK.nullsFirst);
+  return unite(await cover(ahead, op('IS DISTINCT FROM', VALUE, value), search), firstTied, lake.groups, bitmaps);
 }

@@ -74,18 +74,17 @@ export async function workloadsOf(
       const unbound = dropped
         .map(({ expr }) => expr)
         .filter((expr) => contains(expr, ({ kind }) => kind === 'parameter'));
+      const linked = links.flatMap(({ conditions }) => conditions);
       const ranked = use.rankings?.map(({ expr }) => expr) ?? [];
       const demands = [
         ...known.flatMap((test) =>
           demandOf(test, readsClock(test, inspected.catalog.functions) ? undefined : test, needsOf(test)),
         ),
         ...unbound.flatMap((expr) => demandOf(expr, undefined, needsOf(expr))),
-        ...links.flatMap(({ mine, comparison }) =>
-          demandOf(mine, undefined, comparison === '=' ? 'equality' : 'order'),
-        ),
+        ...linked.flatMap((expr) => demandOf(expr, undefined, needsOf(expr))),
         ...ranked.flatMap((expr) => (expr.kind === 'field' ? demandOf(expr, undefined, 'first-rows') : [])),
       ];
-      for (const field of [...known, ...unbound, ...ranked, ...links.map(({ mine }) => mine)].flatMap(fieldsOf))
+      for (const field of [...known, ...unbound, ...ranked, ...linked].flatMap(fieldsOf))
         workload.filtered.add(fingerprint(field));
       workload.scans.push({
         times,

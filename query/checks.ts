@@ -43,11 +43,19 @@ export class Checks {
     return !(await this.#all)?.includes(false);
   }
 
-  /** A macro could have replaced any function that a filter calls. */
-  async #macrosHold({ predicates }: FilteredScans): Promise<boolean> {
+  /** A macro could have replaced any function that a filter, a join or an order calls. */
+  async #macrosHold({ predicates, uses }: FilteredScans): Promise<boolean> {
     const { session } = this.#request;
     const names = new Set<string>();
-    for (const atom of predicates.flatMap(({ clauses }) => clauses.flat())) {
+    const linked = predicates.flatMap(({ links }) => links.flatMap(({ conditions }) => conditions));
+    const orders = uses.flatMap(({ rankings = [] }) =>
+      rankings.flatMap((ranking) => [ranking, ...ranking.tieBreakers]),
+    );
+    for (const atom of [
+      ...predicates.flatMap(({ clauses }) => clauses.flat()),
+      ...linked,
+      ...orders.map(({ expr }) => expr),
+    ]) {
       forEachPart(atom, (part) => part.kind === 'call' && names.add(part.name));
     }
     if (names.size === 0 || session.streaming || !(await session.mayBeMacros([...names]))) return true;

@@ -9,19 +9,20 @@ import { copyPruner } from '../indexes/lookup/copies.ts';
 import { indexPruner, whyUnserved } from '../indexes/lookup/index-pruner.ts';
 import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
 import { knownFiles, partitionKeyOf, partitionPruner } from '../indexes/lookup/partitions.ts';
-import type { Demand, IndexedScan, Pruner } from '../indexes/lookup/pruner.ts';
+import type { FirstRows, IndexedScan, Pruner } from '../indexes/lookup/pruner.ts';
 import { topKPruner } from '../indexes/lookup/top-k.ts';
 import type { Coverage } from '../planner/coverage.ts';
 import type { CoveragePlan } from '../planner/plan.ts';
 import { type CoverageSearch, findCoverage, type Step } from '../planner/planner.ts';
 import type { Expr } from '../sql/ast.ts';
-import type { Clause } from '../sql/cnf.ts';
-import { fieldsOf, op } from '../sql/expr.ts';
+import { type Clause, toCnf } from '../sql/cnf.ts';
+import { fieldsOf, hasField, isOp, op } from '../sql/expr.ts';
+import { equalityIn, joinedBy, type Link } from '../sql/links.ts';
 import type { Predicate } from '../sql/predicate.ts';
-import { displayField, toDisplay } from '../sql/print.ts';
+import { displayField, fingerprint, toDisplay } from '../sql/print.ts';
 import type { Use } from '../sql/use.ts';
 import type { UseContext } from './context.ts';
-import { joinClause } from './join-keys.ts';
+import { joinClauses } from './join-keys.ts';
 import { displayRanking, firstRowsOf } from './rankings.ts';
 import { settleClause } from './settle-clause.ts';
 
@@ -44,13 +45,17 @@ const WORTH_MORE_WORK = 12 * STATEMENT_COST;
 const SIDE_BUDGET = 0.04;
 const MIN_SIDE_MS = 40;
 const MAX_SIDE_MS = 30_000;
+/** A lookup on a ranking's own column waits for the ranking if it takes longer than this. */
+const QUICK_LOOKUP = 4 * STATEMENT_COST;
+/** The share of the scan's expected time that a lookup may take only to tell a ranking which rows to look at. */
+const ROWS_BUDGET = 0.05;
 
 /** Narrows one use of a scan by its own clauses, then by the keys that it is joined to, then by its ranking. */
 export async function planUse(use: Use, context: UseContext): Promise<UsePlan> {
   const planner = new UsePlanner(use, context);
-  await planner.byClauses();
+  const own = await planner.byClauses();
   await planner.byLinks();
-  await planner.byRankings();
+  await planner.byRankings(own);
   return planner.result();
 }
 
@@ -60,8 +65,17 @@ function describe(expr: Expr): Subject {
   return { sql: toDisplay(expr), columns: [...new Set(fieldsOf(expr).map(displayField))] };
 }
 
-function joined(name: 'and' | 'or', parts: readonly Expr[]): Expr {
-  return parts.length === 1 ? at(parts, 0) : { kind: 'op', op: name, args: parts };
+/** Some clauses with the plans that were offered for them, and those that have run. */
+interface Narrowing {
+  readonly clauses: readonly Clause[];
+  /** Each clause as the report shows it. */
+  readonly written: readonly Expr[];
+  readonly plans: readonly CoveragePlan[];
+  readonly ran: Set<CoveragePlan>;
+}
+
+function knowsRows({ selections }: CoveragePlan): boolean {
+  return selections.some((some) => some?.rows);
 }
 
 class UsePlanner {
@@ -81,7 +95,7 @@ class UsePlanner {
     this.#predicate = at(context.predicates, use.id);
     this.#context = context;
     this.#scan = { lake: context.scan.lake, indexes: context.scan.indexes, context: context.lookups };
-    this.#pruners = [indexPruner, ...(context.mayCopy ? [copyPruner] : []), partitionPruner, topKPruner];
+    this.#pruners = [indexPruner, ...(context.mayCopy ? [copyPruner] : []), partitionPruner];
     this.#declined = this.#predicate.dropped.map(({ expr, reason: why }) => ({ ...describe(expr), reason: why }));
   }
 
@@ -91,46 +105,53 @@ class UsePlanner {
     return { use: this.#use, coverage, isNarrowed: this.#isNarrowed, guards: this.#guards, clauses, estimatedFiles };
   }
 
-  async byClauses(): Promise<void> {
-    const { lookups, request, catalog } = this.#context;
-    const clauses: Clause[] = [];
-    const written: Expr[] = [];
-    for (const clause of this.#predicate.clauses) {
-      const settled = await settleClause(clause, catalog.functions, lookups);
-      if (!settled) this.#decline(describe(joined('or', clause)), reason('not-deterministic', 'the clock'));
-      this.#guards.push(...(settled?.guards ?? []));
-      if (!settled?.clause) continue;
-      clauses.push(settled.clause);
-      written.push(joined('or', clause));
-    }
+  async byClauses(): Promise<Narrowing> {
+    const { lookups, request } = this.#context;
+    const { clauses, written } = await this.#settle(this.#predicate.clauses, (clause) => joinedBy('or', clause));
     // The keys of a join differ from run to run, so the cache is asked about the use's own clauses only.
     const isLearnable = clauses.length > 0 && clauses.every(({ length }) => length > 0);
     const cache = isLearnable ? request.runtime.cache : undefined;
-    const { coverage, steps, scanCost, files } = await this.#narrowBy(clauses, written, cache);
+    const own = await this.#narrowing(clauses, written, cache);
+    // A cursor such as `at < $1` holds for much of the lake. The ranking applies it too, and looks only near the cursor.
+    const mayWait = !lookups.exhaustive && (await this.#rankingPlans(own)).length > 0;
+    const waits = (plan: CoveragePlan): boolean =>
+      mayWait &&
+      plan.cost > QUICK_LOOKUP &&
+      plan.clauses.every((clause) => this.#readsRankedColumn(at(clauses, clause)));
+    const { coverage, scanCost, files } = await this.#narrow(
+      own,
+      own.plans.filter((plan) => !waits(plan)),
+    );
+    if (!this.#use.rankings) this.#declineUntried(own);
 
     // Where row-level indexes served every clause, the coverage is tight already.
-    const byRows = new Set(
-      steps.flatMap(({ plan }) => (plan.selections.some((some) => some?.rows) ? plan.clauses : [])),
-    );
-    if (!cache || request.mode === 'explain' || byRows.size === clauses.length || files <= 1) return;
-    const { lake } = this.#scan;
-    await cache.observe(clauses, lake, () => coveredPositions(lake, coverage), scanCost, lookups);
+    const byRows = new Set([...own.ran].filter(knowsRows).flatMap((plan) => plan.clauses));
+    if (cache && request.mode !== 'explain' && byRows.size < clauses.length && files > 1 && !own.plans.some(waits)) {
+      const { lake } = this.#scan;
+      await cache.observe(clauses, lake, () => coveredPositions(lake, coverage), scanCost, lookups);
+    }
+    return own;
   }
 
   async byLinks(): Promise<void> {
     const { scan, lookups, request } = this.#context;
+    const target = { use: this.#use.id, isOnPartitions: (expr: Expr) => partitionKeyOf(expr, scan.lake) !== undefined };
     for (const link of request.mode === 'side' ? [] : this.#predicate.links) {
-      const test = op('is null', link.mine);
-      const isServed =
-        partitionKeyOf(test, scan.lake) !== undefined ||
-        scan.indexes.usable.some(({ subject }) => onSubject(test, subject));
       try {
-        if (!isServed) throw new Refusal('no-index', toDisplay(link.mine));
+        const conditions = this.#servedConditions(link);
         if (!this.#isWorthMore()) throw new Refusal('not-worth-it');
-        const budget = lookups.exhaustive
+        const budgetMs = lookups.exhaustive
           ? MAX_SIDE_MS
           : Math.max(MIN_SIDE_MS, SIDE_BUDGET * (this.#search?.scanCost ?? 0));
-        await this.#narrowBy([await joinClause(link, budget, this.#context)], [link.written]);
+        const found = await joinClauses({ ...link, conditions }, target, {
+          statement: this.#context,
+          budgetMs,
+          visited: [],
+        });
+        const { clauses, written } = await this.#settle(found, () => link.written);
+        const narrowing = await this.#narrowing(clauses, written);
+        await this.#narrow(narrowing, narrowing.plans);
+        if (narrowing.ran.size === 0) this.#declineUntried(narrowing);
       } catch (error) {
         request.signal.throwIfAborted();
         const why = error instanceof Refusal ? error.reason : reason('join-side-unsupported', causeOf(error));
@@ -139,18 +160,73 @@ class UsePlanner {
     }
   }
 
-  async byRankings(): Promise<void> {
+  /** The conditions that an index could serve once their values are known. Throws a `Refusal` if there is none. */
+  #servedConditions(link: Link): Expr[] {
+    const { lake, indexes, context } = this.#scan;
+    const { functions } = this.#context.catalog;
+    const cnfContext = { use: this.#use.id, nullable: link.nullable, functions, binaryStrings: context.binaryStrings };
+    const isServed = (atom: Expr, byKind: boolean): boolean =>
+      !hasField(atom) ||
+      partitionKeyOf(atom, lake) !== undefined ||
+      indexes.usable.some(
+        ({ subject, kind }) =>
+          onSubject(atom, subject) && (!byKind || subject.element || kind.serves.some((need) => need !== 'equality')),
+      );
+    const served = (mindsKind: boolean): Expr[] =>
+      link.conditions.filter((condition) =>
+        toCnf(condition, cnfContext, () => undefined).some((clause) =>
+          clause.every((atom) => isServed(atom, mindsKind && !equalityIn(atom, link) && !isOp(atom, 'in'))),
+        ),
+      );
+    const conditions = served(true);
+    if (conditions.length > 0) return conditions;
+    const columns = describe(joinedBy('and', link.conditions)).columns.join(', ');
+    throw new Refusal(served(false).length > 0 ? 'wrong-kind' : 'no-index', columns);
+  }
+
+  async byRankings(own: Narrowing): Promise<void> {
     const { rankings } = this.#use;
     if (!rankings) return;
     const subject = {
       sql: rankings.map(displayRanking).join(', '),
       columns: rankings.flatMap(({ expr }) => describe(expr).columns),
     };
-    if (!this.#isWorthMore()) return this.#decline(subject, reason('not-worth-it'));
-    const first = firstRowsOf(this.#use, this.#context);
-    const plans = first ? await this.#offers({ clauses: [], first }, this.#pruners) : [];
-    const { steps } = await this.#run(plans, () => subject);
-    if (steps.length === 0) this.#decline(subject, reason(plans.length > 0 ? 'not-worth-it' : 'top-k-unbounded'));
+    const waiting = (): CoveragePlan[] => own.plans.filter((plan) => !own.ran.has(plan));
+    const isServed = (await this.#rankingPlans(own)).length > 0;
+    if (isServed && this.#isWorthMore()) {
+      // A busy user has rows in every file, so looking them up skips nothing. But it tells which rows may be the first.
+      const tellsRows = (plan: CoveragePlan): boolean =>
+        knowsRows(plan) &&
+        plan.cost < ROWS_BUDGET * (this.#search?.scanCost ?? 0) &&
+        !plan.clauses.some((clause) => this.#readsRankedColumn(at(own.clauses, clause)));
+      await this.#narrow(own, waiting().filter(tellsRows), 'tightest');
+    }
+    const isWorthIt = this.#isWorthMore();
+    const steps = isServed && isWorthIt ? (await this.#run(await this.#rankingPlans(own), () => subject)).steps : [];
+    if (isServed) await this.#narrow(own, waiting());
+    this.#declineUntried(own);
+    if (steps.length === 0) this.#decline(subject, reason(isServed || !isWorthIt ? 'not-worth-it' : 'top-k-unbounded'));
+  }
+
+  async #rankingPlans({ clauses, ran }: Narrowing): Promise<CoveragePlan[]> {
+    const known = firstRowsOf(this.#use, this.#context);
+    if (!known || clauses.some(({ length }) => length === 0)) return [];
+    const byRows = new Set([...ran].filter(knowsRows).flatMap((plan) => plan.clauses));
+    const isCoveredTightly =
+      this.#predicate.dropped.length === 0 &&
+      clauses.every(
+        (clause, position) =>
+          byRows.has(position) ||
+          this.#readsRankedColumn(clause) ||
+          partitionKeyOf(op('or', ...clause), this.#scan.lake) !== undefined,
+      );
+    const first: FirstRows = { ...known, clauses, isCoveredTightly };
+    return topKPruner.offer({ clauses: [], first }, this.#scan);
+  }
+
+  #readsRankedColumn(clause: Clause): boolean {
+    const ranked = this.#use.rankings?.flatMap(({ expr }) => fieldsOf(expr).map(fingerprint));
+    return clause.flatMap(fieldsOf).some((field) => ranked?.includes(fingerprint(field)));
   }
 
   #isWorthMore(): boolean {
@@ -158,44 +234,72 @@ class UsePlanner {
     return files > 1 && (this.#context.lookups.exhaustive || scanCost > WORTH_MORE_WORK);
   }
 
-  async #offers(demand: Demand, pruners: readonly Pruner[]): Promise<CoveragePlan[]> {
-    return (await Promise.all(pruners.map((pruner) => pruner.offer(demand, this.#scan)))).flat();
+  /** The clauses without the clock and without constant atoms, and each as the report shows it. */
+  async #settle(
+    all: readonly Clause[],
+    shown: (clause: Clause) => Expr,
+  ): Promise<Pick<Narrowing, 'clauses' | 'written'>> {
+    const { lookups, catalog } = this.#context;
+    const clauses: Clause[] = [];
+    const written: Expr[] = [];
+    for (const clause of all) {
+      const settled = await settleClause(clause, catalog.functions, lookups);
+      if (!settled) this.#decline(describe(shown(clause)), reason('not-deterministic', 'the clock'));
+      this.#guards.push(...(settled?.guards ?? []));
+      if (!settled?.clause) continue;
+      clauses.push(settled.clause);
+      written.push(shown(clause));
+    }
+    return { clauses, written };
   }
 
-  /** `written` has each clause as the report shows it. */
-  async #narrowBy(clauses: readonly Clause[], written: readonly Expr[], cache?: Pruner): Promise<CoverageSearch> {
+  async #narrowing(clauses: readonly Clause[], written: readonly Expr[], cache?: Pruner): Promise<Narrowing> {
     const never = clauses.findIndex(({ length }) => length === 0);
+    const pruners = cache ? [...this.#pruners, cache] : this.#pruners;
     const plans =
       never < 0
-        ? await this.#offers({ clauses }, cache ? [...this.#pruners, cache] : this.#pruners)
+        ? (await Promise.all(pruners.map((pruner) => pruner.offer({ clauses }, this.#scan)))).flat()
         : [{ ...knownFiles(this.#scan.lake.groups.map(() => [])), label: 'constants', clauses: [never] }];
-    const subjectOf = (plan: CoveragePlan): Subject =>
-      describe(
-        joined(
-          'and',
-          plan.clauses.map((clause) => at(written, clause)),
-        ),
-      );
-    const search = await this.#run(plans, subjectOf);
+    return { clauses, written, plans, ran: new Set() };
+  }
 
-    const offered = new Set(plans.flatMap((plan) => plan.clauses));
-    const tried = new Set(search.steps.flatMap(({ plan }) => plan.clauses));
-    for (const [position, clause] of clauses.entries()) {
-      if (tried.has(position)) continue;
-      const why = offered.has(position) || never >= 0 ? reason('not-worth-it') : whyUnserved(clause, this.#scan);
-      this.#decline(describe(at(written, position)), why);
-    }
+  async #narrow(
+    { written, ran }: Narrowing,
+    plans: readonly CoveragePlan[],
+    strategy?: 'tightest',
+  ): Promise<CoverageSearch> {
+    if (plans.length === 0 && this.#search) return this.#search;
+    const subjectOf = (plan: CoveragePlan): Subject =>
+      describe(joinedBy('and', [...new Set(plan.clauses.map((clause) => at(written, clause)))]));
+    const search = await this.#run(plans, subjectOf, strategy);
+    for (const { plan } of search.steps) ran.add(plan);
     return search;
   }
 
+  #declineUntried({ clauses, written, plans, ran }: Narrowing): void {
+    const isNever = clauses.some(({ length }) => length === 0);
+    const offered = new Set(plans.flatMap((plan) => plan.clauses));
+    const tried = new Set([...ran].flatMap((plan) => plan.clauses));
+    for (const [position, clause] of clauses.entries()) {
+      // All the clauses of a link are shown as the same text.
+      if (tried.has(position) || written[position] === written[position - 1]) continue;
+      const why = offered.has(position) || isNever ? reason('not-worth-it') : whyUnserved(clause, this.#scan);
+      this.#decline(describe(at(written, position)), why);
+    }
+  }
+
   /** Runs those plans that pay, within what earlier ones have left. */
-  async #run(plans: readonly CoveragePlan[], subjectOf: (plan: CoveragePlan) => Subject): Promise<CoverageSearch> {
+  async #run(
+    plans: readonly CoveragePlan[],
+    subjectOf: (plan: CoveragePlan) => Subject,
+    strategy?: 'tightest',
+  ): Promise<CoverageSearch> {
     const { scan, lookups, bitmaps, request, startChecks } = this.#context;
     const { groups, listing } = scan.lake;
     const { feedback } = request.runtime;
     const home = groups[0]?.segment?.home.folder ?? '';
     const search = await findCoverage(groups, plans, {
-      strategy: lookups.exhaustive ? 'tightest' : 'balanced',
+      strategy: strategy ?? (lookups.exhaustive ? 'tightest' : 'balanced'),
       feedback: feedback.get(home) ?? feedback.set(home, new Feedback()),
       overhead: scan.confirm && !this.#isNarrowed ? CHECK_COST * listing.files.length : 0,
       start: this.#search?.coverage,

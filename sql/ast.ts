@@ -37,6 +37,8 @@ export interface Field extends Node<'field'> {
   readonly type: DataType;
   /** Seen through GROUP BY, DISTINCT or a set operation, which may let an equal value stand in for this one. */
   readonly merged?: boolean;
+  /** The same value as a column of a subquery around the use, which may have fewer rows. */
+  readonly origin?: Field;
 }
 
 /** A type as DuckDB prints it, with the members of a struct and the element of a list. */

@@ -32,7 +32,8 @@ export function joined(join: Join, left: From, right: From, resolve: (expr: Expr
 
   const conditions = pairs.map((pair) => op('=', pair.left, pair.right));
   if (join.on) conditions.push(resolve(join.on, scope));
-  for (const condition of conditions) {
+  if (conditions.length > 0) {
+    const condition = op('and', ...conditions);
     // A side's unmatched rows must not be in the result.
     if (/^(inner|right|semi)$/.test(join.type)) attach(left, condition);
     if (/^(inner|left|semi|anti)$/.test(join.type)) attach(right, condition);

@@ -55,10 +55,10 @@ export function splitView(sql: string): { columns: string[]; body: string } {
 }
 
 /** The text inside a subquery's brackets. Its offset is at the bracket, or at the IN or ANY just before it. */
-export function textOfSubquery({ text, tokens, tokenAt }: Parsed, subquery: Subquery): string | undefined {
+export function spanOfSubquery({ tokens, tokenAt }: Parsed, subquery: Subquery): Span | undefined {
   let open = tokenAt(subquery.offset);
   if (open < 0) return undefined;
   while (isWord(tokens[open], 'in', 'any', 'some') || isSymbol(tokens[open], '=')) open++;
   const close = tokens[findOutsideBrackets(tokens, open + 1)];
-  return isSymbol(tokens[open], '(') && close ? text.slice(at(tokens, open).end, close.start) : undefined;
+  return isSymbol(tokens[open], '(') && close ? { start: at(tokens, open).end, end: close.start } : undefined;
 }

@@ -14,13 +14,14 @@ import {
 import { withoutBars } from './barred.ts';
 import type { Functions, TableColumns } from './catalog.ts';
 import { asConstantTable, constantColumns } from './constant-tables.ts';
+import { asDerived, textOfSummary } from './derived.ts';
 import type { Binding, BoundStatement, Document, Site } from './document.ts';
-import { clausesOf, conjunctsOf, contains, fieldsOf } from './expr.ts';
+import { clausesOf, conjunctsOf, contains } from './expr.ts';
 import { type From, joined } from './joins.ts';
 import { LIMITS } from './limits.ts';
-import { textOfSubquery } from './locate.ts';
+import { spanOfSubquery } from './locate.ts';
 import { partitioned } from './partition-keys.ts';
-import { extremes, topK } from './rankings.ts';
+import { extremes, rank, topK, topKOfSet } from './rankings.ts';
 import {
   aliasesOf,
   attach,
@@ -87,6 +88,10 @@ class Analyser implements Analysis {
           query,
           query.branches.map((branch) => this.query(branch, document, parent)),
         );
+      if (query.kind === 'set' && !query.distinct && query.rest.length === 0) {
+        const limit = query.limit?.map((expr) => this.#environment.constantOf(expr) ?? expr);
+        rank(relation, topKOfSet(query, relation.outputs, limit));
+      }
     }
     if (query.distinct) relation = { ...relation, outputs: mergedOutputs(relation.outputs), plain: undefined };
     return query.cutsRows || (query.picksRows && query.kind !== 'select') ? blockFilters(relation) : relation;
@@ -152,27 +157,45 @@ class Analyser implements Analysis {
     // DuckDB may call such a function for the rows that a LIMIT then drops.
     if (has((part) => classOf(part) === 'volatile')) return { ...rows, outputs, plain: undefined };
     const keepsRows = !has((part) => classOf(part) === 'other');
-    const isSimple = rows.plain && !select.distinct && select.rest.length === 0;
-    const rankings = keepsRows ? topK(select, outputs, ordered[0], limit) : extremes(select, outputs);
-    // A correlated query may be ordered by a column of the query around it.
-    const isOwn = rankings?.every(({ expr }) => fieldsOf(expr).every(({ use }) => use === rows.plain?.id));
-    if (rows.plain && isSimple && rankings && isOwn) rows.plain.rankings = rankings;
+    const rankings = keepsRows ? topK(select, outputs, ordered, limit) : extremes(select, outputs, functions);
+    if (!select.distinct && select.rest.length === 0) rank(rows, rankings);
+    // A filter on the one row of an aggregate says nothing of which rows are the first.
+    if (rankings && !keepsRows) return { outputs, reach: new Map(), blocked: [] };
     return { ...rows, outputs, plain: keepsRows && !select.qualify ? rows.plain : undefined };
   }
 
-  #from(ref: TableRef, document: Document, parent: Scope | undefined): From {
+  #from(ref: TableRef, document: Document, parent: Scope | undefined, isJoined = false): From {
     if (++this.#visited > LIMITS.tableUses)
       throw new Refusal('too-large', `more than ${LIMITS.tableUses} uses of tables`);
     if (ref.kind === 'join') return this.#join(ref, document, parent);
     if (ref.kind === 'empty')
       return { outputs: [], reach: new Map(), blocked: [], scope: { tables: [], using: new Map() } };
-    const relation = this.#table(ref, document, parent);
+    const relation = isJoined ? this.#joinedTable(ref, document, parent) : this.#table(ref, document, parent);
     const outputs = renamed(relation.outputs, ref.columnAliases);
     const binding = document.bindings.get(ref);
     const entry = binding?.kind === 'view' ? binding.view.entry : binding?.kind === 'table' ? binding.entry : undefined;
     const alias = foldName(ref.alias || implicitAlias(ref, binding));
     const scope = { tables: [{ alias, outputs, entry: ref.alias ? undefined : entry }], using: new Map() };
     return { ...(ref.sampled ? blockFilters(relation) : relation), outputs, scope };
+  }
+
+  /** A side of a join that sums rows up or picks some gets a use of its own, beside those within it. */
+  #joinedTable(ref: TableRef, document: Document, parent: Scope | undefined): Relation {
+    const { functions } = this.#environment;
+    const [firstUse, firstField] = [this.uses.length, this.#fieldUses.length];
+    const relation = this.#table(ref, document, parent);
+    const text = this.#standsAlone(document, firstUse, firstField) && textOfSummary(ref, relation, document, functions);
+    if (!text) return relation;
+    const gap = relation.outputs.findIndex((output) => output.gap);
+    const facts = { ...text, width: gap < 0 ? relation.outputs.length : gap, uses: this.uses.slice(firstUse) };
+    const use: Use = { id: this.uses.length, text: facts, filters: [] };
+    this.uses.push(use);
+    return asDerived(relation, use, functions);
+  }
+
+  /** Whether what was analysed since these counts is in the statement's own text, and named no field from around it. */
+  #standsAlone(document: Document, firstUse: number, firstField: number): boolean {
+    return document === this.#statement.root && !this.#fieldUses.slice(firstField).some((use) => use < firstUse);
   }
 
   #table(ref: TableRef, document: Document, parent: Scope | undefined): Relation {
@@ -228,13 +251,13 @@ class Analyser implements Analysis {
       outputs: columns ? outputsOf(use.id, columns) : [GAP],
       reach: new Map([[use, false]]),
       blocked: [],
-      plain: use,
+      plain: [use],
     };
   }
 
   #join(join: Join, document: Document, parent: Scope | undefined): From {
-    const left = this.#from(join.left, document, parent);
-    const right = this.#from(join.right, document, { ...left.scope, parent });
+    const left = this.#from(join.left, document, parent, true);
+    const right = this.#from(join.right, document, { ...left.scope, parent }, true);
     return joined(join, left, right, (expr, scope) => this.#resolve(expr, document, { ...scope, parent }));
   }
 
@@ -271,14 +294,13 @@ class Analyser implements Analysis {
     const conditions: Expr[] = [];
     const [firstUse, firstField] = [this.uses.length, this.#fieldUses.length];
     const { outputs } = this.query(subquery.query, document, scope, conditions);
-    const isCorrelated = this.#fieldUses.slice(firstField).some((use) => use < firstUse);
+    const span = this.#standsAlone(document, firstUse, firstField) && spanOfSubquery(document.parsed, subquery);
     const unbarred = (expr: Expr): Expr => withoutBars(expr, (use) => use >= firstUse);
-    const selected = outputs.length === 1 ? unbarred(outputs[0]?.expr ?? UNKNOWN) : undefined;
     // A copy, because the same text is analysed anew for each use of a CTE.
     const query = { ...subquery.query };
     this.subqueries.set(query, {
-      text: document === this.#statement.root && !isCorrelated ? textOfSubquery(document.parsed, subquery) : undefined,
-      selected: selected?.kind === 'field' ? selected : undefined,
+      text: span ? { span } : undefined,
+      selected: outputs.some(({ gap }) => gap) ? undefined : outputs.map(({ expr }) => unbarred(expr)),
       conditions:
         query.kind === 'select' && query.grouping === 'none' && !mayAggregate(query, this.#environment.functions)
           ? conditions.map(unbarred)

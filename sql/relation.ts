@@ -14,8 +14,8 @@ export interface Relation {
   readonly reach: ReadonlyMap<Use, boolean>;
   /** The uses that such a filter would have reached, but for an operator in the way. */
   readonly blocked: readonly Use[];
-  /** Set if the rows are exactly those of this use that pass its filters. */
-  readonly plain?: Use | undefined;
+  /** Each row of these uses that passes its filters is one of the relation's rows. Only a UNION ALL has several. */
+  readonly plain?: readonly Use[] | undefined;
 }
 
 export const UNKNOWN_RELATION: Relation = { outputs: [GAP], reach: new Map(), blocked: [] };

@@ -23,6 +23,7 @@ export function combine({ byName, merges }: SetOperation, branches: readonly Rel
     outputs: merges ? mergedOutputs(all) : all,
     reach: new Map(branches.flatMap(({ reach }) => [...reach])),
     blocked: branches.flatMap(({ blocked }) => blocked),
+    plain: merges ? undefined : branches.flatMap(({ plain }) => plain ?? []),
   };
 }
 

@@ -1,5 +1,6 @@
-import type { Expr, Field } from './ast.ts';
+import type { Expr, Ordering } from './ast.ts';
 import type { Site } from './document.ts';
+import type { Span } from './statements.ts';
 
 export interface Filter {
   readonly expr: Expr;
@@ -8,11 +9,18 @@ export interface Filter {
 }
 
 /** Only the first `limit` rows in this order matter; `limit` is a sum of constants. */
-export interface Ranking {
-  readonly expr: Expr;
-  readonly descending: boolean | undefined;
-  readonly nullsFirst: boolean | undefined;
+export interface Ranking extends Ordering {
+  /** Some of the keys that follow, without a gap. */
+  readonly tieBreakers: readonly Ordering[];
   readonly limit: readonly Expr[];
+  /** A row that fails this may not count towards the limit, as `arg_max` passes over one whose argument is NULL. */
+  readonly requires?: Expr | undefined;
+}
+
+/** Where the statement's own text has a query that reads no column from around it, or the name of a CTE or view. */
+export interface QueryText {
+  readonly span: Span;
+  readonly isName?: boolean;
 }
 
 /**
@@ -26,6 +34,8 @@ export interface Use {
   readonly table?: string | undefined;
   /** The rows of a VALUES list, or the one call that a series or an unnested list is. */
   readonly constants?: readonly (readonly Expr[])[] | undefined;
+  /** A query whose result is taken as a table, with the number of its known columns and the uses within it. */
+  readonly text?: (QueryText & { readonly width: number; readonly uses: readonly Use[] }) | undefined;
   readonly filters: Filter[];
   /** A row matters only if it is among the first of one of these. */
   rankings?: readonly Ranking[];
@@ -35,10 +45,9 @@ export interface Use {
 
 /** What a subquery in a filter was found to be. Keyed by the subquery's node in the resolved filter. */
 export interface SubqueryFacts {
-  /** Its text, if that means the same on its own. */
-  readonly text: string | undefined;
-  /** For IN, the field that it selects. */
-  readonly selected?: Field | undefined;
+  readonly text: QueryText | undefined;
+  /** Its columns, if their number is known. */
+  readonly selected?: readonly Expr[] | undefined;
   /** For EXISTS, conditions that hold between a row that it finds and the outer row. */
   readonly conditions: readonly Expr[];
 }

@@ -98,8 +98,13 @@ export async function conditionOf(
   const clauses = isText ? await withPatternsLowered(written, lower) : written;
   const comparesBytes = (atom: Expr): boolean =>
     (!isText || binaryStrings) && !contains(atom, ({ kind }) => kind === 'collate');
-  const keysOfAtom = (atom: Expr): Promise<KeySet> | KeySet =>
-    nullTest(atom) ?? (comparesBytes(atom) ? keysOf(atom, codec, placer) : ANY_KEY);
+  const keysOfAtom = async (atom: Expr): Promise<KeySet> => {
+    if (!isOp(atom, 'and', 'or'))
+      return nullTest(atom) ?? (comparesBytes(atom) ? keysOf(atom, codec, placer) : ANY_KEY);
+    // A join on a range gives such atoms, one for each row of its other side.
+    const parts = await Promise.all(atom.args.map(keysOfAtom));
+    return isOp(atom, 'and') ? parts.reduce(intersection) : union(parts);
+  };
   const sets = await Promise.all(clauses.map(async (clause) => union(await Promise.all(clause.map(keysOfAtom)))));
   const needlesOfClause = (clause: Clause): Needles => ({
     any: clause.map((atom) => (comparesBytes(atom) ? needlesOf(atom, VALUE) : ANY_TEXT)),

@@ -1,4 +1,4 @@
-import { DuckDBDateValue, type DuckDBValue } from '@duckdb/node-api';
+import { DuckDBDateValue, DuckDBTimestampTZValue, DuckDBTimestampValue, type DuckDBValue } from '@duckdb/node-api';
 import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import type { Bound } from '../../duckdb/engine.ts';
@@ -106,6 +106,12 @@ function convertPlain(codec: Codec, constant: Expr): Converted | undefined {
       constant.kind === 'bound' && constant.value instanceof DuckDBDateValue ? constant.value.days : undefined;
     const days = bound ?? (text === undefined ? undefined : daysOf(text));
     return days === undefined ? undefined : { type: 'DATE', key: BigInt(days), lossless: true };
+  }
+  if (constant.kind === 'bound' && String(constant.type ?? codec.type) === codec.type) {
+    const { value } = constant;
+    const isNaive = codec.type === 'TIMESTAMP' && value instanceof DuckDBTimestampValue;
+    const isZoned = codec.type === 'TIMESTAMP WITH TIME ZONE' && value instanceof DuckDBTimestampTZValue;
+    if (isNaive || isZoned) return { type: codec.type, key: value.micros, lossless: true };
   }
   const integer = codec.family === 'exact' && codec.type !== 'UHUGEINT' ? integerOf(constant) : undefined;
   if (integer === undefined || integer !== BigInt.asIntN(64, integer)) return undefined;

@@ -14,13 +14,31 @@ import type { Pruner } from './pruner.ts';
 /** DuckDB may read these as NULL or as text, depending on the type and its version, so they always pass. */
 const DOUBTFUL = /^(null|__HIVE_DEFAULT_PARTITION__|)$/i;
 
-/** The partition key that is all an atom reads, if there is one. */
+/** No key and no value in a path holds this. */
+const SEPARATOR = '=';
+
+/** The partition key that is all an atom reads, if there is one. For `make_date(y, m, 1)` it names both keys. */
 export function partitionKeyOf(atom: Expr, { partitioning }: IndexedLake): string | undefined {
   const paths = fieldsOf(atom).map(({ path }) => path);
   const names = new Set(paths.map(([name = '']) => foldName(name)));
-  return names.size === 1 && paths.every(({ length }) => length === 1)
-    ? [...(partitioning?.keys.keys() ?? [])].find((key) => names.has(foldName(key)))
+  const all = [...(partitioning?.keys.keys() ?? [])];
+  const keys = [...names].sort().map((name) => all.find((key) => foldName(key) === name));
+  return keys.length > 0 && !keys.includes(undefined) && paths.every(({ length }) => length === 1)
+    ? keys.join(SEPARATOR)
     : undefined;
+}
+
+/** The positions of the files with each combination of these keys' values, by those values joined as the keys are. */
+function combinationsOf(
+  keys: readonly string[],
+  { partitioning }: IndexedLake,
+): ReadonlyMap<string, readonly number[]> {
+  const [first = new Map<string, number[]>(), ...others] = keys.map((key) => partitioning?.keys.get(key));
+  if (others.length === 0) return first;
+  const spellings: string[][] = [];
+  for (const [value, positions] of [first, ...others].flatMap((values) => [...(values ?? [])]))
+    for (const position of positions) spellings[position] = [...(spellings[position] ?? []), value];
+  return groupBy(spellings.keys(), (position) => at(spellings, position).join(SEPARATOR));
 }
 
 /** Offers one plan for the clauses on each partition key. */
@@ -43,9 +61,15 @@ export async function partitionLookup(
   lake: IndexedLake,
   context: LookupContext,
 ): Promise<Lookup | undefined> {
-  const values = lake.partitioning?.keys.get(key) ?? new Map<string, number[]>();
-  const spellings = [...values.keys()].filter((value) => !DOUBTFUL.test(value));
-  const decoded = (field: Field): Expr => raw(`CAST(url_decode(spelling) AS ${field.type.sql})`);
+  const keys = key.split(SEPARATOR);
+  const values = combinationsOf(keys, lake);
+  const isDoubtful = (spelling: string): boolean => spelling.split(SEPARATOR).some((value) => DOUBTFUL.test(value));
+  const spellings = [...values.keys()].filter((value) => !isDoubtful(value));
+  const decoded = ({ path, type }: Field): Expr => {
+    const place = keys.findIndex((name) => foldName(name) === foldName(at(path, 0))) + 1;
+    const value = keys.length === 1 ? 'spelling' : `split_part(spelling, '${SEPARATOR}', ${place})`;
+    return raw(`CAST(url_decode(${value}) AS ${type.sql})`);
+  };
   const parameters: Bound[] = [{ value: listValue(spellings), type: LIST(VARCHAR) }];
   const test = toSql(
     rewrite(condition, (part) => (part.kind === 'field' ? decoded(part) : undefined)),
@@ -59,7 +83,7 @@ export async function partitionLookup(
   const passing = new Set(rows.map(([spelling]) => spelling));
   const files = lake.groups.map((): number[] => []);
   for (const [value, positions] of values) {
-    if (!passing.has(value) && !DOUBTFUL.test(value)) continue;
+    if (!passing.has(value) && !isDoubtful(value)) continue;
     for (const position of positions) at(files, at(lake.groupOf, position)).push(at(lake.fileOf, position));
   }
   return knownFiles(files);

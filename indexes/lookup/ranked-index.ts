@@ -83,7 +83,8 @@ export function sortKey(ranked: RankedIndex, stored: string): Expr {
 }
 
 /** Types for which ORDER BY and `<` agree. Lists and structs are not among them, because of the NULLs inside. */
-const SORTABLE = 'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL[(0-9,)]+|FLOAT|DOUBLE|BOOLEAN|DATE|TIME|TIMESTAMP[A-Z_ ]*';
+const SORTABLE =
+  'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL[(0-9,)]+|FLOAT|DOUBLE|BOOLEAN|DATE|TIME|TIMESTAMP[A-Z_ ]*';
 
 /** Holds for the entries that may be counted as first rows: those with a value to be sorted by. */
 export function hasRank(ranked: RankedIndex, binaryStrings: boolean): Expr {

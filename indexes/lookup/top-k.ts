@@ -128,7 +128,8 @@ async function searchFor(topK: TopK, ranked: RankedIndex, task: Task): Promise<S
   const own = members.map(({ group }) => ({ all: at(lake.groups, group), left: at(remainders, group) }));
   const files = sum(own, ({ left }) => left.files);
   const rows = sum(own, ({ all, left }) => left.rows ?? (all.rows * left.files) / all.files);
-  const share = index.kind.entry === 'row' ? rows / sum(own, ({ all }) => all.rows) : files / sum(own, ({ all }) => all.files);
+  const share =
+    index.kind.entry === 'row' ? rows / sum(own, ({ all }) => all.rows) : files / sum(own, ({ all }) => all.files);
   const scanMs = sum(own, ({ all, left }) => scanCost(all, left));
   return {
     ...{ ...task, topK, ranked, members, lake, context, share, left: { files, rows } },
@@ -193,7 +194,11 @@ function probe(
     const parameters: Bound[] = [];
     const where = filters.length > 0 ? toSql(op('and', ...filters), parameters) : 'true';
     const values = `SELECT ${toSql(ranked.column, parameters)} AS x FROM ${scan} WHERE ${where}`;
-    const reaches = op(ranked.descending ? '>=' : '<=', sortKey(ranked, ENTRY_KEY), sortKey(ranked, storedKey(ranked, guess)));
+    const reaches = op(
+      ranked.descending ? '>=' : '<=',
+      sortKey(ranked, ENTRY_KEY),
+      sortKey(ranked, storedKey(ranked, guess)),
+    );
     const sql = `SELECT ${keyColumn(keyCodec)}, ${toSql(reaches, parameters)}
       FROM (SELECT ${keyCodec.encode('x')} AS ${ENTRY_KEY} FROM (${values}))
       WHERE ${toSql(hasRank(ranked, context.binaryStrings), parameters)} ${firstRowsSql(ranked, topK.count, parameters)}`;

@@ -8,6 +8,7 @@ import { onSubject } from '../indexes/keys/conditions.ts';
 import { copyPruner } from '../indexes/lookup/copies.ts';
 import { indexPruner, whyUnserved } from '../indexes/lookup/index-pruner.ts';
 import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
+import type { OpenIndex } from '../indexes/lookup/open-indexes.ts';
 import { knownFiles, partitionKeyOf, partitionPruner } from '../indexes/lookup/partitions.ts';
 import type { FirstRows, IndexedScan, Pruner } from '../indexes/lookup/pruner.ts';
 import { topKPruner } from '../indexes/lookup/top-k.ts';
@@ -165,23 +166,19 @@ class UsePlanner {
     const { lake, indexes, context } = this.#scan;
     const { functions } = this.#context.catalog;
     const cnfContext = { use: this.#use.id, nullable: link.nullable, functions, binaryStrings: context.binaryStrings };
-    const isServed = (atom: Expr, byKind: boolean): boolean =>
-      !hasField(atom) ||
-      partitionKeyOf(atom, lake) !== undefined ||
-      indexes.usable.some(
-        ({ subject, kind }) =>
-          onSubject(atom, subject) && (!byKind || subject.element || kind.serves.some((need) => need !== 'equality')),
-      );
-    const served = (mindsKind: boolean): Expr[] =>
-      link.conditions.filter((condition) =>
-        toCnf(condition, cnfContext, () => undefined).some((clause) =>
-          clause.every((atom) => isServed(atom, mindsKind && !equalityIn(atom, link) && !isOp(atom, 'in'))),
-        ),
-      );
-    const conditions = served(true);
+    const isServed = (atom: Expr): boolean => {
+      const isEquality = equalityIn(atom, link) !== undefined || isOp(atom, 'in');
+      const serves = ({ subject, kind }: OpenIndex): boolean =>
+        onSubject(atom, subject) !== undefined &&
+        (isEquality || subject.element || kind.serves.some((need) => need !== 'equality'));
+      return !hasField(atom) || partitionKeyOf(atom, lake) !== undefined || indexes.usable.some(serves);
+    };
+    const clausesOf = (condition: Expr): Clause[] =>
+      toCnf(condition, cnfContext, () => undefined).filter((clause) => clause.some(hasField));
+    const conditions = link.conditions.filter((some) => clausesOf(some).some((clause) => clause.every(isServed)));
     if (conditions.length > 0) return conditions;
-    const columns = describe(joinedBy('and', link.conditions)).columns.join(', ');
-    throw new Refusal(served(false).length > 0 ? 'wrong-kind' : 'no-index', columns);
+    const { code, detail } = whyUnserved(at(link.conditions.flatMap(clausesOf), 0).filter(hasField), this.#scan);
+    throw new Refusal(code, detail);
   }
 
   async byRankings(own: Narrowing): Promise<void> {

@@ -2,7 +2,6 @@ import { at } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import type { Expr, Select, TableRef } from './ast.ts';
 import type { BoundStatement } from './document.ts';
-import { forEachPart } from './expr.ts';
 import type { Parsed } from './parser.ts';
 import type { Span } from './statements.ts';
 import { findOutsideBrackets, isSymbol, isWord, nesting, type Token } from './tokens.ts';
@@ -16,9 +15,12 @@ export function spanOfDerived({ tokens, tokenAt }: Parsed, select: Select): Span
   const leftmost = (ref: TableRef): TableRef => (ref.kind === 'join' ? leftmost(ref.left) : ref);
   const table = leftmost(select.from);
   const offsets = table.kind === 'named' || table.kind === 'function' ? [table.offset] : [];
-  const note = (part: Expr): unknown =>
-    (part.kind === 'column' || part.kind === 'literal') && offsets.push(part.offset ?? -1);
-  for (const { expr } of select.items) forEachPart(expr, note);
+  const note = (part: Expr): void => {
+    if (part.kind === 'column' || part.kind === 'literal') offsets.push(part.offset ?? -1);
+    // The body of a macro is opaque, and has the offsets of another text.
+    else if (part.kind !== 'opaque') part.args.forEach(note);
+  };
+  for (const { expr } of select.items) note(expr);
   const inside = offsets.map((offset) => tokenAt(offset)).find((index) => index >= 0) ?? 0;
   for (let open = inside - 1, depth = 0; open > 0; open--) {
     depth += nesting(at(tokens, open));

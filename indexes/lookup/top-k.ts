@@ -170,8 +170,8 @@ async function certainKeys(search: Search): Promise<Key[] | undefined> {
     if (probed.keys.length === count) best = probed.keys;
     if (probed.near === count || entries.length < rank) break;
     if (best && !isByRow && (await keepsAtMost(positions.length, at(best, count - 1), search))) break;
-    // The share that passed tells how many more are needed. A first try may have met just the row that a cursor names.
-    const expected = probed.near > 0 ? Math.floor((rank * count) / probed.near) : (round === 0 ? 2 : GROWTH) * rank;
+    // The share that passed tells how many more are needed. Where none did, the first steps are small.
+    const expected = probed.near > 0 ? Math.floor((rank * count) / probed.near) : (round < 2 ? 2 : GROWTH) * rank;
     rank = Math.min(GROWTH * rank, Math.max(rank + 1, expected));
   }
   return best;

@@ -2,6 +2,7 @@ import path from 'node:path';
 import { EVERYDAY, EVERYDAY_WEIGHTS } from './everyday.mjs';
 import { referenceTo } from './lake.mjs';
 import { PARAMETER_MARK } from './predicates.mjs';
+import { RANKS_AND_JOINS, RANKS_AND_JOINS_WEIGHTS } from './ranks-and-joins.mjs';
 import { bare, Relations } from './relations.mjs';
 import { randomTrap } from './traps.mjs';
 import { text } from './types.mjs';
@@ -193,6 +194,7 @@ export const SHAPES = {
   partitioned: 2,
   repeated: 2,
   ...EVERYDAY_WEIGHTS,
+  ...RANKS_AND_JOINS_WEIGHTS,
 };
 
 /** A query, with two sets of values if it has parameters. */
@@ -202,7 +204,7 @@ export function randomQuery(random, lake, shape = random.weighted(SHAPES)) {
     lake,
     !['statement', 'partitioned', 'repeated'].includes(shape) && random.chance(0.12),
   );
-  const query = { shape, ...(EVERYDAY[shape]?.(maker) ?? maker[shape]()) };
+  const query = { shape, ...((EVERYDAY[shape] ?? RANKS_AND_JOINS[shape])?.(maker) ?? maker[shape]()) };
   const style = random.pick(['?', '$', '$p']);
   const used = [];
   query.sql = query.sql.replace(PARAMETER_MARK, (_, index) => {

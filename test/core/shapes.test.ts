@@ -63,7 +63,7 @@ test.each([
   ['FROM (FROM {lake} ORDER BY grp, id LIMIT 50) WHERE k = 215', 'filter-blocked'],
   ['SELECT file_index FROM {lake} WHERE k = 215', 'position-dependent'],
   ['SELECT (SELECT max(id) FROM {lake} WHERE k = 215)', 'named-after-text'],
-  ['FROM dim d LEFT JOIN {lake} o ON o.k + o.id = d.k WHERE o.v IS NULL', 'unsupported-clause'],
+  ['FROM dim d LEFT JOIN {lake} o ON o.k + o.id = d.k WHERE o.v IS NULL', 'outer-join'],
   ['FROM {lake} WHERE k IN (SELECT 215 + (random() * 0)::INT)', 'join-side-unsupported'],
   ['FROM {lake} WHERE k IN (SELECT range FROM range(20000))', 'join-side-large'],
   ['SELECT grp FROM {lake} ORDER BY grp LIMIT 1', 'top-k-unbounded'],

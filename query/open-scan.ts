@@ -11,6 +11,7 @@ import type { Site } from '../sql/document.ts';
 import type { Request } from './request.ts';
 import { withKeySpellings } from './spellings.ts';
 import { Trouble } from './trouble.ts';
+import { leftOutIndexes, unassignedIndexes } from './unused-indexes.ts';
 import type { Snapshot } from './user-session.ts';
 
 /** A scan whose paths are known. */
@@ -78,10 +79,13 @@ export async function openScan(
     });
     if (lake.settled) lakes.set(key, lake);
   }
-  const { usable, outdated } = openIndexes(lake, { settings });
+  const { usable, unused } = openIndexes(lake, { settings });
   const { only } = runtime.options;
   const allowed = only ? usable.filter(({ column }) => only.includes(column)) : usable;
-  const indexes = { usable: await withKeySpellings(allowed, lake.columns, text, runtime.parser), outdated };
+  const indexes = {
+    usable: await withKeySpellings(allowed, lake.columns, text, runtime.parser),
+    unused: () => [...leftOutIndexes(usable, allowed), ...unused(), ...unassignedIndexes(ofFormat, reading, lake)],
+  };
 
   const trouble = new Trouble();
   for (const problem of catalogs.flatMap(({ problems }) => problems)) trouble.warn(problem.reason);

@@ -51,6 +51,7 @@ export async function pinClock(
 
 /** The bound that makes an inequality hold for more rows. */
 function safeBound(atom: Expr, constant: Expr): 'low' | 'high' | undefined {
+  if (isOp(atom, 'some') && atom.args[0]) return safeBound(atom.args[0], constant);
   const position = atom.args.indexOf(constant);
   if (position < 0) return undefined;
   if (isOp(atom, 'between')) return position === 0 ? undefined : position === 1 ? 'low' : 'high';

@@ -2,8 +2,10 @@ import { type Reason, reason } from '../base/reasons.ts';
 import type { Comparison, Expr } from './ast.ts';
 import { isBarred } from './barred.ts';
 import type { Functions } from './catalog.ts';
+import { hasElement, impliedByList, type ListContext, someElement } from './element-tests.ts';
 import { contains, fieldsOf, hasField, isOp, op, rewrite } from './expr.ts';
 import { MAX_CLAUSES_PER_OR } from './limits.ts';
+import { rejectsNull } from './nulls.ts';
 import { isPrintable } from './print.ts';
 import { rowClauses } from './row-values.ts';
 import { withoutWidening } from './widening.ts';
@@ -11,10 +13,9 @@ import { withoutWidening } from './widening.ts';
 /** An OR of atoms. Each atom is a deterministic expression over constants and the fields of one use. */
 export type Clause = readonly Expr[];
 
-export interface CnfContext {
+export interface CnfContext extends ListContext {
   readonly use: number;
   readonly nullable: boolean;
-  readonly functions: Functions;
   /** Whether strings compare by their bytes unless a query says otherwise. */
   readonly binaryStrings: boolean;
 }
@@ -48,7 +49,17 @@ export function toCnf(filter: Expr, context: CnfContext, onDropped: (why: Reason
     }
     const own = withoutWidening(forUse(expr, context.use));
     const atom = negated ? negate(own) : own;
-    return (rowClauses(atom, context) ?? [[atom]]).filter((clause) => clause.every(isUsable));
+    const implied = impliedByList(atom, context);
+    if (!implied && !hasElement(atom))
+      return (rowClauses(atom, context) ?? [[atom]]).filter((clause) => clause.every(isUsable));
+    const clauses = implied?.flatMap((part) => convert(part, false)) ?? ofElement(atom);
+    // These say less than the atom does.
+    onDropped(reason('unsupported-clause'));
+    return clauses;
+  };
+  const ofElement = (atom: Expr): Clause[] => {
+    const some = someElement(atom) ?? atom;
+    return isUsable(some) ? [[some]] : [];
   };
   const isUsable = (atom: Expr): boolean => {
     const refusal = refuse(atom, context);
@@ -146,25 +157,4 @@ export function comparesField(atom: Expr): boolean {
     variable[0]?.kind === 'field' &&
     !contains(atom, ({ kind }) => kind === 'collate')
   );
-}
-
-/** Functions that give NULL for any NULL argument. */
-const STRICT =
-  /^([-+*/%]|\/\/|!?~~\*?|~~~|\^@|->>|(not_)?i?like_escape|lower|upper|abs|starts_with|prefix|suffix|ends_with|regexp_matches|regexp_full_match|year|month|day|date_part|date_trunc|length|json_extract_string)$/;
-
-function rejectsNull(atom: Expr): boolean {
-  return isNullWithFields(isOp(atom, 'is not null') ? (atom.args[0] ?? atom) : atom);
-}
-
-/** Whether the expression is surely NULL when all its fields are. */
-function isNullWithFields(expr: Expr): boolean {
-  const [first] = expr.args;
-  if (expr.kind === 'field') return true;
-  if (expr.kind === 'call' && /^(contains|list_contains|list_has_any)$/.test(expr.name))
-    return first !== undefined && isNullWithFields(first);
-  if (expr.kind === 'call') return STRICT.test(expr.name) && expr.args.some(isNullWithFields);
-  if (isOp(expr, '=', '<>', '<', '<=', '>', '>=')) return expr.args.some(isNullWithFields);
-  const followsFirst =
-    expr.kind === 'cast' || expr.kind === 'collate' || isOp(expr, 'not', 'in', 'between', 'dot', 'subscript');
-  return followsFirst && first !== undefined && isNullWithFields(first);
 }

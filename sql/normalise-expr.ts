@@ -1,4 +1,5 @@
 import { foldName } from '../base/quote.ts';
+import { QUIRKS } from '../duckdb/quirks.ts';
 import type { Expr, Operator, Parts, Query, Subquery } from './ast.ts';
 import { call, literal, op, opaque } from './expr.ts';
 import { castTypeOf, literalOf, type Tree } from './tree.ts';
@@ -63,9 +64,7 @@ export function normaliseExpr(node: Tree, nested: Nested): Expr {
       return cast(node, of(node.child));
     case 'LAMBDA':
       // Outside a list function, `a -> b` is JSON extraction.
-      return node.syntax_type === 'LAMBDA_KEYWORD'
-        ? unknown(node, nested)
-        : call('json_extract', of(node.lhs), of(node.expr));
+      return node.syntax_type === 'LAMBDA_KEYWORD' ? unknown(node, nested) : arrow(of(node.lhs), of(node.expr));
     case 'FUNCTION':
       return functionCall(node, nested);
     case 'SUBQUERY':
@@ -75,6 +74,12 @@ export function normaliseExpr(node: Tree, nested: Nested): Expr {
     default:
       return node.class === 'WINDOW' ? window(node, nested) : unknown(node, nested);
   }
+}
+
+function arrow(document: Expr, path: Expr): Expr {
+  const [first, rest] = path.args;
+  const isChain = QUIRKS.regroupsArrows && path.kind === 'call' && path.name === '->>';
+  return isChain && first && rest ? call('->>', arrow(document, first), rest) : call('json_extract', document, path);
 }
 
 function window(node: Tree, nested: Nested): Expr {

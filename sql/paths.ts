@@ -15,6 +15,11 @@ export function keySpelling(expr: Expr): string {
   return fingerprint(respelled(expr));
 }
 
+/** The first whole value of a map that an expression reads, which is what could be indexed for it. */
+export function outermostKey(expr: Expr): Expr | undefined {
+  return entryOf(expr)?.expr ?? expr.args.map(outermostKey).find(Boolean);
+}
+
 function respelled(expr: Expr): Expr {
   return rewrite(expr, (part) => {
     const json = jsonPathOf(part);

@@ -1,25 +1,42 @@
 import { foldName, quoteName, quoteText } from '../base/quote.ts';
 import type { Bound } from '../duckdb/engine.ts';
 import type { Call, Expr, Field, Operator } from './ast.ts';
+import { EACH } from './element-fields.ts';
+import { fieldsOf } from './expr.ts';
 
 interface Style {
   field(field: Field): string;
   bound(bound: Bound): string;
+  /** How one element of a list is shown, where the text need not be SQL. */
+  element?(list: Field): string;
 }
 
 /** SQL for a private connection. Bound values are appended to `parameters`, and never become text. */
 export function toSql(expr: Expr, parameters: Bound[] = []): string {
   return print(expr, {
-    field: ({ path }) =>
-      path.reduce((parent, name) => (parent ? `(${parent}).${quoteName(name)}` : quoteName(name)), ''),
+    field: ({ path: [name = '', ...steps] }) => pathSql(quoteName(name), steps),
     bound: (bound) => `$${parameters.push(bound)}`,
   });
+}
+
+/** The name of a list's element in SQL. A column of the same name would take its place. */
+const ELEMENT = '__lakeskip_element';
+
+function pathSql(parent: string, [step, ...rest]: readonly string[]): string {
+  if (step === undefined) return parent;
+  if (step !== EACH) return pathSql(`(${parent}).${quoteName(step)}`, rest);
+  const list = `list_transform(${parent}, lambda ${ELEMENT}: ${pathSql(ELEMENT, rest)})`;
+  return rest.includes(EACH) ? `flatten(${list})` : list;
+}
+
+function pathText(path: readonly string[], spell: (name: string) => string): string {
+  return path.map((name, depth) => (name === EACH ? '[*]' : `${depth > 0 ? '.' : ''}${spell(name)}`)).join('');
 }
 
 /** Text that is equal only for expressions with the same meaning on the same lake. */
 export function fingerprint(expr: Expr): string {
   return print(expr, {
-    field: ({ path }) => path.map((name) => quoteName(foldName(name))).join('.'),
+    field: ({ path }) => pathText(path, (name) => quoteName(foldName(name))),
     bound: ({ value, type }) =>
       `{${type ?? typeof value}:${value?.constructor.name}:${JSON.stringify(exactText(value))}}`,
   });
@@ -32,8 +49,10 @@ function exactText(value: unknown): unknown {
 
 /** Text for a report. */
 export function toDisplay(expr: Expr): string {
+  if (expr.kind === 'op' && expr.op === 'some' && expr.args[0]) return toDisplay(expr.args[0]);
   const text = print(expr, {
     field: displayField,
+    element: ({ path }) => displayField({ path: path.includes(EACH) ? path : [...path, EACH] }),
     bound: ({ value }) => (typeof value === 'string' ? quoteText(value) : String(value ?? 'NULL')),
   });
   const bare =
@@ -44,7 +63,7 @@ export function toDisplay(expr: Expr): string {
 }
 
 export function displayField({ path }: Pick<Field, 'path'>): string {
-  return path.map((name) => (/^[a-z_]\w*$/i.test(name) ? name : quoteName(name))).join('.');
+  return pathText(path, (name) => (/^[a-z_]\w*$/i.test(name) ? name : quoteName(name)));
 }
 
 function print(expr: Expr, style: Style): string {
@@ -65,7 +84,7 @@ function print(expr: Expr, style: Style): string {
     case 'call':
       return printCall(expr, args);
     case 'op':
-      return printOperator(expr.op, args, expr.args);
+      return printOnElements(expr, args, style) ?? printOperator(expr.op, args, expr.args);
     // What follows is never sent to DuckDB: see `isPrintable`.
     case 'column':
       return expr.names.join('.');
@@ -84,7 +103,7 @@ function print(expr: Expr, style: Style): string {
 
 /** Whether this node, apart from its arguments, can be sent to DuckDB. */
 export function isPrintable(expr: Expr): boolean {
-  if (expr.kind === 'op') return expr.op !== 'either';
+  if (expr.kind === 'op') return expr.op !== 'either' && expr.op !== 'unnested';
   return ['literal', 'field', 'bound', 'raw', 'cast', 'collate', 'call'].includes(expr.kind);
 }
 
@@ -104,6 +123,16 @@ function printCall({ name, labels }: Call, args: string[]): string {
   if (args.length === 2 && Object.hasOwn(INFIX, name)) return `(${args[0]} ${INFIX[name]} ${args[1]})`;
   const labelled = args.map((arg, index) => (labels?.[index] ? `${quoteName(labels[index])} := ${arg}` : arg));
   return `${/^[a-z_]\w*$/.test(name) && !KEYWORD.test(name) ? name : quoteName(name)}(${labelled.join(', ')})`;
+}
+
+function printOnElements(expr: Expr & { op: Operator }, [first]: string[], style: Style): string | undefined {
+  if (expr.op !== 'some' && expr.op !== 'element' && expr.op !== 'unnested') return undefined;
+  const [list] = fieldsOf(expr) as [Field];
+  if (style.element) return expr.op === 'some' ? first : style.element(list);
+  if (expr.op === 'unnested') return `unnest(${first})`;
+  // The test is no lambda, because it may hold the subquery that `= ANY` is printed as.
+  if (expr.op === 'element') return ELEMENT;
+  return `EXISTS (FROM (SELECT unnest(${style.field(list)}) AS ${ELEMENT}) WHERE ${first})`;
 }
 
 function printOperator(operator: Operator, args: string[], exprs: readonly Expr[]): string {

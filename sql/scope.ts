@@ -1,6 +1,7 @@
 import { foldName } from '../base/quote.ts';
 import type { Column, ColumnName, Expr } from './ast.ts';
 import type { CatalogEntry } from './catalog.ts';
+import { listBehind, membersOf } from './element-fields.ts';
 import { call, isOp, literal, op, opaque, stringOf } from './expr.ts';
 
 /** A column of a relation, as an expression over the fields of scans and tables. */
@@ -21,6 +22,8 @@ export interface ScopeTable {
   readonly alias: string;
   readonly outputs: readonly Output[];
   readonly entry?: CatalogEntry | undefined;
+  /** Columns that can be named, but that `*` does not give. */
+  readonly hidden?: ReadonlyMap<string, Expr> | undefined;
 }
 
 /** The names that a clause can see. */
@@ -90,7 +93,8 @@ function resolveHere(names: readonly string[], scope: Scope, isInnermost: boolea
     if (!table) continue;
     const qualifiers = table.entry ? [table.entry.database, table.entry.schema].map(foldName) : [];
     if (tables.length > 1 || !names.slice(0, position).every((part) => qualifiers.includes(part))) return [UNKNOWN, 0];
-    const found = findOutput(table.outputs, name) ?? (VIRTUAL.has(name) ? UNKNOWN : undefined);
+    const found =
+      findOutput(table.outputs, name) ?? table.hidden?.get(name) ?? (VIRTUAL.has(name) ? UNKNOWN : undefined);
     if (found) return [found, position + 2];
   }
   const [name = ''] = names;
@@ -99,11 +103,22 @@ function resolveHere(names: readonly string[], scope: Scope, isInnermost: boolea
   const isTable = scope.tables.some(({ alias }) => alias === name);
   const alias = scope.aliases?.get(name);
   const isDoubtful = VIRTUAL.has(name) || isTable || (alias && !(isInnermost && names.length === 1));
-  const found = findColumn(scope, name) ?? (isDoubtful ? UNKNOWN : alias);
+  const [hidden, rival] = scope.tables.flatMap((table) => table.hidden?.get(name) ?? []);
+  const own = findColumn(scope, name);
+  if (hidden && !own) return [rival || isTable || alias ? UNKNOWN : hidden, 1];
+  const found = own ?? (isDoubtful ? UNKNOWN : alias);
   return found && [found, 1];
 }
 
-/** Folds `s.k`, `s['k']` and `struct_extract(s, 'k')` into one field, where `s` is a struct. */
+/** Whether a name with dots may start with a table, a column or an alias of a scope, or of those around it. */
+export function mayMean(written: readonly string[], scope: Scope | undefined): boolean {
+  if (!scope) return false;
+  const names = written.map(foldName);
+  const namesTable = scope.tables.some(({ alias }) => names.slice(0, -1).includes(alias));
+  return namesTable || resolveHere(names, scope, false) !== undefined || mayMean(written, scope.parent);
+}
+
+/** Folds `s.k`, `s['k']` and `struct_extract(s, 'k')` into one field, where `s` is a struct, or into one element. */
 export function member(expr: Expr): Expr {
   const extracts = isOp(expr, 'dot', 'subscript') || (expr.kind === 'call' && expr.name === 'struct_extract');
   const [parent, key] = expr.args;
@@ -111,6 +126,9 @@ export function member(expr: Expr): Expr {
   if (name === undefined || !parent) return expr;
   if (isOp(parent, 'either'))
     return { ...parent, args: parent.args.map((branch) => member({ ...expr, args: [branch, key as Expr] })) };
+  const list = listBehind(parent);
+  const members = list && membersOf(list, name);
+  if (members) return op('unnested', members);
   if (parent.kind !== 'field') return expr;
   const found = parent.type.members?.find((column) => foldName(column.name) === foldName(name));
   return found ? { ...parent, path: [...parent.path, found.name], type: found.type } : expr;

@@ -3,7 +3,8 @@ import { foldName } from '../base/quote.ts';
 import type { Expr, Star } from './ast.ts';
 import { contains, hasField, isOp, rewrite, stringOf } from './expr.ts';
 import { likeTest, regexOf } from './name-patterns.ts';
-import { GAP, type Output, type Scope, UNKNOWN } from './scope.ts';
+import { findColumn, GAP, type Output, type Scope, UNKNOWN } from './scope.ts';
+import { memberColumns } from './unnest.ts';
 
 /** The FROM clause that a star draws its columns from. */
 export interface StarSource {
@@ -13,7 +14,11 @@ export interface StarSource {
 
 export function expandStar(star: Star, from: StarSource, follow: (expr: Expr) => Expr): Output[] {
   const tables = from.scope.tables.filter(({ alias }) => alias === foldName(star.table));
-  const outputs = star.table ? (tables.length === 1 && tables[0]?.outputs) || [GAP] : from.star;
+  const isColumn = tables.length === 0 && !from.scope.tables.some(({ alias }) => alias === '?');
+  const named = isColumn
+    ? memberColumns(findColumn(from.scope, foldName(star.table)) ?? UNKNOWN)
+    : tables.length === 1 && tables[0]?.outputs;
+  const outputs = star.table ? named || [GAP] : from.star;
   const replacements = new Map(
     star.replace.map((name, index) => [foldName(name), follow(star.args[index] ?? UNKNOWN)]),
   );

@@ -9,9 +9,13 @@ import type { Column, DataType, Expr, Field } from '../../sql/ast.ts';
 import type { Functions } from '../../sql/catalog.ts';
 import { refuseExpression } from '../../sql/cnf.ts';
 import { type ColumnText, parseType } from '../../sql/data-type.ts';
-import { contains, fieldsOf, forEachPart, raw, rewrite } from '../../sql/expr.ts';
+import { flattened, listBehind, membersOf } from '../../sql/element-fields.ts';
+import { withPositionsAsElements } from '../../sql/element-tests.ts';
+import { contains, fieldsOf, forEachPart, isOp, raw, rewrite } from '../../sql/expr.ts';
 import type { Parser } from '../../sql/parser.ts';
 import { displayField, fingerprint, toSql } from '../../sql/print.ts';
+import { splice } from '../../sql/statements.ts';
+import { isSymbol, tokenize } from '../../sql/tokens.ts';
 import { readColumn } from '../../sql/written-column.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { VERSION_SETTING } from '../storage/validity.ts';
@@ -38,12 +42,43 @@ export function fieldTarget(field: Field): Target {
   return { column: displayField(field), id: fingerprint(field), expr: field, fields: [field], type: field.type };
 }
 
-/** Every scalar or list field, those within structs too. */
+/** Every scalar field and every list of scalars, those within structs and within the elements of lists too. */
 export function leafFields(columns: readonly Column[], parent: readonly string[] = []): Field[] {
   return columns.flatMap(({ name, type }): Field[] => {
     const path = [...parent, name];
-    return type.members ? leafFields(type.members, path) : [{ kind: 'field', use: 0, path, type, args: [] }];
+    return type.members
+      ? leafFields(type.members, path)
+      : leavesOfList({ kind: 'field', use: 0, path, type, args: [] });
   });
+}
+
+function leavesOfList(outer: Field): Field[] {
+  const list = innermost(outer);
+  const members = list.type.element?.members;
+  return members?.flatMap(({ name }) => leavesOfList(membersOf(list, name) as Field)) ?? [list];
+}
+
+function innermost(list: Field): Field {
+  const inner = flattened(list);
+  return inner ? innermost(inner) : list;
+}
+
+/** The field that a text such as `Records[*].actor.name` names. Nothing if the text has no `[*]`. */
+async function elementField(text: string, columns: readonly Column[], parser: Parser): Promise<Field | undefined> {
+  const tokens = tokenize(text);
+  const stars = tokens.filter(
+    (token, index) => isSymbol(token, '*') && isSymbol(tokens[index - 1], '[') && isSymbol(tokens[index + 1], ']'),
+  );
+  if (stars.length === 0) return undefined;
+  // DuckDB has no such syntax, but a position leads to the same field.
+  const edits = stars.map((star) => ({ ...star, text: '1' }));
+  const written = await readColumn(splice(text, edits), columns, parser);
+  const expr = written && withPositionsAsElements(written);
+  const list = listBehind(expr);
+  if (list) return innermost(list);
+  if (!expr || expr.kind === 'column' || isOp(expr, 'dot', 'subscript'))
+    throw unknownColumn(text, leafFields(columns).map(displayField));
+  throw new LakeskipError('bad-input', `cannot index ${text}: [*] cannot stand in an expression. Name the field alone`);
 }
 
 /** The text is only parsed. What later runs is printed from the tree, and calls nothing but pure built-in functions. */
@@ -54,7 +89,8 @@ export async function resolveTarget(
 ): Promise<Target> {
   const leaves = leafFields(columns);
   const plain = leaves.find((field) => displayField(field) === text);
-  const expr = plain ?? (await readColumn(text, columns, context.parser));
+  const expr =
+    plain ?? (await elementField(text, columns, context.parser)) ?? (await readColumn(text, columns, context.parser));
   if (expr?.kind === 'field') return fieldTarget(expr);
   const literally = leaves.find(({ path }) => foldName(path.join('.')) === foldName(text));
   if (literally) return fieldTarget(literally);
@@ -63,8 +99,8 @@ export async function resolveTarget(
   if (expr)
     forEachPart(expr, (part) => {
       if (part.kind === 'column') missing = part.names.join('.');
-      else if (part.kind === 'op' && part.op === 'dot' && part.args[0]?.kind === 'field' && part.args[0].type.members)
-        missing = text;
+      const [parent] = isOp(part, 'dot') ? part.args : [];
+      if (parent?.kind === 'field' && (parent.type.members || parent.type.element)) missing = text;
     });
   if (!expr || missing !== undefined) throw unknownColumn(missing ?? text, leaves.map(displayField));
 

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { foldName } from '../../base/quote.ts';
 import { DUCKDB_VERSION } from '../../duckdb/version.ts';
 import { checksum } from '../../lake/stores/sealed.ts';
 import type { Field } from '../../sql/ast.ts';
@@ -10,6 +9,7 @@ import { codecFor, type Key } from '../keys/codec.ts';
 import { conditionOf, onSubject } from '../keys/conditions.ts';
 import { includes, isBounded, type KeySet } from '../keys/key-set.ts';
 import type { LookupContext } from '../lookup/context.ts';
+import { isDerived } from '../lookup/file-names.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 
 /** What was learned of one conjunction. */
@@ -39,8 +39,8 @@ export function scopeOf({ physical }: IndexedLake, { settings, lease }: LookupCo
 }
 
 /** A path's columns are not the file's, so nothing is learned about them. */
-export function isLearnable(clause: Clause, { derived }: IndexedLake): boolean {
-  return clause.flatMap(fieldsOf).every(({ path }) => !derived.has(foldName(path[0] ?? '')));
+export function isLearnable(clause: Clause, lake: IndexedLake): boolean {
+  return !clause.flatMap(fieldsOf).some((field) => isDerived(field, lake));
 }
 
 export function soleField(clause: Clause): Field | undefined {

@@ -1,15 +1,12 @@
 import { groupBy } from '../../base/collections.ts';
-import { at } from '../../base/errors.ts';
-import { type Reason, reason } from '../../base/reasons.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
 import type { Clause } from '../../sql/cnf.ts';
-import { fieldsOf, op } from '../../sql/expr.ts';
-import { displayField } from '../../sql/print.ts';
+import { op } from '../../sql/expr.ts';
 import { conditionOf, onSubject } from '../keys/conditions.ts';
 import { anyOf, type Lookup } from './combine.ts';
 import { lookupFor } from './lookup.ts';
 import { clausesOn, labelOf, type OpenIndex, restate, rootsOf } from './open-indexes.ts';
-import { partitionKeyOf, partitionLookup } from './partitions.ts';
+import { labelOfKey, partitionKeyOf, partitionLookup } from './partitions.ts';
 import type { IndexedScan, Pruner } from './pruner.ts';
 
 /** Offers a plan for each index that can serve some clauses, and one for each OR whose columns are all indexed. */
@@ -67,7 +64,7 @@ async function onOneColumn(atoms: Clause, scan: IndexedScan): Promise<NamedLooku
   const key = partitionKeyOf(op('or', ...atoms), lake);
   if (key !== undefined) {
     const lookup = await partitionLookup(op('or', ...atoms), key, lake, context);
-    return lookup && { ...lookup, label: 'partitions' };
+    return lookup && { ...lookup, label: labelOfKey(key, lake) };
   }
   // Row-level kinds come first, since only they keep the union at the level of rows.
   const byRows = ({ kind }: OpenIndex): number => Number(kind.entry === 'row');
@@ -77,20 +74,4 @@ async function onOneColumn(atoms: Clause, scan: IndexedScan): Promise<NamedLooku
     if (lookup) return { ...lookup, label: labelOf(index) };
   }
   return undefined;
-}
-
-/** The reason to report for a clause that no plan serves. */
-export function whyUnserved(clause: Clause, { lake, indexes: { usable, outdated } }: IndexedScan): Reason {
-  const atom = clause.find(
-    (some) => !partitionKeyOf(some, lake) && !usable.some((index) => onSubject(some, index.subject)),
-  );
-  if (!atom) return reason('wrong-kind');
-  const names = [...new Set(fieldsOf(atom).map(displayField))];
-  if (names.length !== 1) return reason('unsupported-clause');
-  const name = at(names, 0);
-  const isOn = ({ inputs }: { inputs: readonly { path: readonly string[] }[] }): boolean =>
-    inputs.some((input) => displayField(input).toLowerCase() === name.toLowerCase());
-  if (usable.some(({ members, subject }) => subject.element && isOn(at(members, 0).index)))
-    return reason('wrong-kind', name);
-  return reason(outdated.some(isOn) ? 'stale-index' : 'no-index', name);
 }

@@ -1,7 +1,7 @@
 import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
-import { Refusal } from '../../base/reasons.ts';
+import { type ReasonCode, Refusal } from '../../base/reasons.ts';
 import { hasBinaryStrings } from '../../duckdb/settings.ts';
 import type { Clause } from '../../sql/cnf.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
@@ -37,8 +37,13 @@ export interface OpenIndex {
 
 export interface OpenIndexes {
   readonly usable: readonly OpenIndex[];
-  /** Those that do not hold the values that this scan sees. */
-  readonly outdated: readonly StoredIndex[];
+  /** The other stored ones. Only reasons need them, so they are found on demand. */
+  unused(): UnusedIndex[];
+}
+
+export interface UnusedIndex {
+  readonly index: StoredIndex;
+  readonly code: ReasonCode;
 }
 
 export function openIndexes(lake: IndexedLake, { settings }: Pick<LookupContext, 'settings'>): OpenIndexes {
@@ -72,10 +77,10 @@ export function openIndexes(lake: IndexedLake, { settings }: Pick<LookupContext,
         ]
       : [];
   });
-  return { usable, outdated: (valid.get(false) ?? []).map(({ index }) => index) };
+  return { usable, unused: () => (valid.get(false) ?? []).map(({ index }) => ({ index, code: 'stale-index' })) };
 }
 
-export function labelOf({ kindName, column }: OpenIndex): string {
+export function labelOf({ kindName, column }: Pick<OpenIndex, 'kindName' | 'column'>): string {
   return `${kindName}(${column})`;
 }
 

@@ -1,3 +1,4 @@
+import { groupBy } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import type { IndexSpec } from '../../indexes/build/job.ts';
@@ -5,6 +6,7 @@ import { hashBits, mixSql } from '../../indexes/keys/hashing.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import type { SparkRecipe } from '../../indexes/kinds/kind.ts';
 import { parseType } from '../../sql/data-type.ts';
+import { EACH } from '../../sql/element-fields.ts';
 import { sparkName, sparkType } from '../dialect.ts';
 
 /** Times are read as plain counts since 1970, which no time zone or calendar touches. */
@@ -38,18 +40,24 @@ export function requirePortable(spec: IndexSpec): void {
   if (!readType(spec)) throw refusal(spec, `Spark and DuckDB do not read or order the type ${spec.type} alike`);
 }
 
+/** The steps from a row to each indexed value. The last step into a plain list is not stored. */
+function stepsOf({ inputs, element }: IndexSpec): readonly string[] {
+  const { path } = at(inputs, 0);
+  return element && !path.includes(EACH) ? [...path, EACH] : path;
+}
+
 /** Only the indexed fields, so that the others may have types that Spark cannot read. */
 export function readSchema(specs: readonly IndexSpec[]): string {
+  const typeOf = (some: readonly IndexSpec[], depth: number): string | undefined => {
+    const step = stepsOf(at(some, 0))[depth];
+    if (step === undefined) return readType(at(some, 0));
+    return step === EACH ? `ARRAY<${typeOf(some, depth + 1)}>` : `STRUCT<${membersOf(some, depth, ':')}>`;
+  };
   const membersOf = (some: readonly IndexSpec[], depth: number, separator: string): string => {
-    const nameOf = (spec: IndexSpec): string => at(at(spec.inputs, 0).path, depth);
-    const firsts = new Map(some.map((spec) => [foldName(nameOf(spec)), spec]));
-    const members = [...firsts].map(([name, spec]) => {
-      const below = some.filter((other) => foldName(nameOf(other)) === name);
-      const leaf = spec.element ? `ARRAY<${readType(spec)}>` : readType(spec);
-      const isLeaf = at(spec.inputs, 0).path.length === depth + 1;
-      return `${sparkName(nameOf(spec))}${separator} ${isLeaf ? leaf : `STRUCT<${membersOf(below, depth + 1, ':')}>`}`;
-    });
-    return members.join(', ');
+    const nameOf = (spec: IndexSpec): string => at(stepsOf(spec), depth);
+    return [...groupBy(some, (spec) => foldName(nameOf(spec))).values()]
+      .map((below) => `${sparkName(nameOf(at(below, 0)))}${separator} ${typeOf(below, depth + 1)}`)
+      .join(', ');
   };
   // A segment can have no index, and still counts its rows.
   return membersOf(specs, 0, '') || '__nothing INTEGER';
@@ -57,12 +65,17 @@ export function readSchema(specs: readonly IndexSpec[]): string {
 
 /** Spark SQL for what `stagedValue` is in DuckDB. */
 export function stagedKey(spec: IndexSpec): string {
-  const field = `data.${at(spec.inputs, 0).path.map(sparkName).join('.')}`;
   const isHashed = recipeOf(spec).stagesHashes(spec.tuning);
   const hash = spec.tuning.mixed ? mixKey : hashKey;
-  const keyOf = (sql: string): string =>
-    isHashed ? hash(encode(spec, sql), hashBits(spec.tuning)) : encode(spec, sql);
-  return spec.element ? `transform(${field}, element -> ${keyOf('element')})` : keyOf(field);
+  const keyAt = (sql: string, [step, ...rest]: readonly string[]): string => {
+    if (step === undefined) return isHashed ? hash(encode(spec, sql), hashBits(spec.tuning)) : encode(spec, sql);
+    if (step !== EACH) return keyAt(`${sql}.${sparkName(step)}`, rest);
+    const element = `element${rest.length}`;
+    const list = `transform(${sql}, ${element} -> ${keyAt(element, rest)})`;
+    // Spark's `flatten` gives NULL if any of the lists is NULL, whereas DuckDB's passes over it.
+    return rest.includes(EACH) ? `flatten(array_compact(${list}))` : list;
+  };
+  return keyAt('data', stepsOf(spec));
 }
 
 function mixKey(stored: string, bits: number): string {

@@ -16,6 +16,12 @@ test('random queries on random lakes give the answers of plain DuckDB, and many 
   expect(skipping).toBeGreaterThan(0.25);
 });
 
+test('patterns, keys, file names and elements of lists give the answers of plain DuckDB', () => {
+  const { counts } = fuzz('--seed', 'quick', '--mode', 'expressions', '--queries', '80');
+  for (const shape of ['regex', 'unnest', 'lambda'])
+    expect(counts[`shape ${shape}, skipping with rows`]).toBeGreaterThan(0);
+});
+
 test('comments, spaces and quoting change no answer', () => {
   const { counts, skipping } = fuzz('--seed', 'quick', '--mode', 'splicing', '--queries', '80');
   expect(counts['texts split into statements']).toBeGreaterThan(100);

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { wrap } from '../../dist/index.js';
 import { agree, answerOf, difference, unoptimizedAnswerOf, unordered } from './answers.mjs';
+import { ExpressionLake } from './expressions.mjs';
 import { RandomLake } from './lake.mjs';
 import { randomQuery } from './queries.mjs';
 import { objectsOf } from './relations.mjs';
@@ -40,8 +41,8 @@ export class Round {
   /** Set after a finding, so that the files stay as they were then. */
   isOver = false;
 
-  constructor(random, dir, { strategy, shape, tally, record }) {
-    Object.assign(this, { random, dir, strategy, shape, tally, record });
+  constructor(random, dir, { strategy, shape, tally, record, hasExpressions }) {
+    Object.assign(this, { random, dir, strategy, shape, tally, record, hasExpressions });
   }
 
   async open() {
@@ -53,7 +54,7 @@ export class Round {
     this.instance = await create();
     this.plain = await this.instance.connect();
     const cache = random.chance(0.8);
-    this.lake = new RandomLake(random, `${this.dir}/lake`, this.plain);
+    this.lake = new (this.hasExpressions ? ExpressionLake : RandomLake)(random, `${this.dir}/lake`, this.plain);
     const sizing = random.fork('limits');
     // `lakeRows` forces the widest hashes.
     const limits = sizing.chance(0.35) ? { ...smallLimits(this.lake), lakeRows: sizing.pick([0, 2 ** 34]) } : undefined;
@@ -77,6 +78,7 @@ export class Round {
     }
     this.tally.add(`lakes of ${this.lake.format}`);
     if (random.chance(0.3)) await this.#changeSetting();
+    if (this.hasExpressions) return this.upkeep('create', { columns: this.lake.indexes() });
     await this.#index();
     if (fs.readdirSync(this.dir, { recursive: true }).some((name) => name.endsWith('.lsk-page')))
       this.tally.add('lakes whose index has pages');
@@ -137,6 +139,7 @@ export class Round {
   async disturb() {
     const { random, lake } = this;
     if (random.chance(0.02)) await this.#changeSetting();
+    if (this.hasExpressions) return;
     if (random.chance(0.01))
       await this.both(
         objectsOf(lake, random)
@@ -176,6 +179,15 @@ export class Round {
       if (rows && !agree(rows, answers.flatMap((answer) => answer.rows).sort()))
         this.found('DuckDB disagrees with itself', query, 'p, NOT p and p IS NULL do not add up');
     }
+  }
+
+  /** The same for an `ExpressionLake`. A query is sometimes repeated, so that the cache learns from it. */
+  async askExpression() {
+    const query = this.lake.query();
+    if (!(await this.check(query)) || !this.random.chance(0.05)) return;
+    await this.check(query);
+    await this.db.cache.settle();
+    await this.check(query);
   }
 
   async #askPrepared(query) {

@@ -16,6 +16,7 @@ const MODES = {
   answers: (round) => round.ask(),
   splicing: askRespelled,
   descriptors: askDamaged,
+  expressions: (round) => round.askExpression(),
 };
 const FAILURES = ['wrong answer', 'internal error', 'failed upkeep'];
 const MIN_SKIPPING_SHARE = 1 / 3;
@@ -59,7 +60,8 @@ const isDone = () => isInterrupted || tally.of('queries') >= options.queries;
 async function play(number) {
   const random = randomOf(options.seed, number);
   const drawn = random.weighted({ answers: 22, splicing: 2, descriptors: 1 });
-  const mode = options.mode === 'all' ? drawn : options.mode;
+  const mixed = random.fork('expressions').chance(0.12) && !options.shape ? 'expressions' : drawn;
+  const mode = options.mode === 'all' ? mixed : options.mode;
   const dir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'lakeskip-fuzz-')));
   let isKept = false;
   const record = ({ kind, detail, ...context }) => {
@@ -80,7 +82,13 @@ async function play(number) {
     isKept = true;
     return true;
   };
-  const round = new Round(random, dir, { strategy: options.strategy, shape: options.shape, tally, record });
+  const round = new Round(random, dir, {
+    strategy: options.strategy,
+    shape: options.shape,
+    tally,
+    record,
+    hasExpressions: mode === 'expressions',
+  });
   try {
     await round.open();
     // Text formats are several times slower to read, and would otherwise take most of a run's time.

@@ -10,7 +10,7 @@ beforeAll(async () => {
 test.each([
   ['', "filename LIKE '%f003.parquet'", ['f003']],
   ['', "t.filename LIKE '%f003.parquet' OR k = 105", ['f003', 'f005']],
-  [', filename = true', String.raw`regexp_extract(filename, 'f(\d+)\.parquet', 1)::INTEGER > 6`, ['f007']],
+  [', filename = true', String.raw`regexp_extract(filename, 'f(\d+)\.parquet', 1)::INTEGER % 7 = 0`, ['f000', 'f007']],
   [", filename = 'Origin', union_by_name = true", "parse_filename(origin) = 'f002.parquet'", ['f000', 'f002']],
   ['', "parse_filename(filename) < 'f006' AND k IN (105, 110)", ['f005']],
 ])('with the options [%s], %s skips files', async (options, filter, files) => {

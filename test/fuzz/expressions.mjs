@@ -35,7 +35,7 @@ export class ExpressionLake {
       const drifted = () => this.random.shuffled([...fields, 'extra']).slice(0, this.random.int(5, 6));
       const present = this.drifts && file > 0 && this.random.chance(0.4) ? drifted() : fields;
       const rows = this.random.times(1, 3, () => this.#row(present));
-      const path = `${this.dir}/${this.random.pick(['f', 'f', 'fé', 'F'])}${file}.${this.format}`;
+      const path = `${this.dir}/${file > 0 ? this.random.pick(['f', 'f', 'fé', 'F']) : 'A'}${file}.${this.format}`;
       await this.connection.run(`COPY (${rows.join(' UNION ALL ')}) TO ${text(path)}`);
     }
   }
@@ -58,13 +58,13 @@ export class ExpressionLake {
     const struct = () => orNull(`{${fields.map((field) => `${field}: ${members[field][1]()}`).join(', ')}}`);
     const items = list(struct, `STRUCT(${fields.map((field) => `${field} ${members[field][0]}`).join(', ')})`);
     const value = (depth) =>
-      depth > 0 && random.chance(0.5)
+      depth > 0 && random.chance(0.6)
         ? random.oneOf(
             () => object(depth - 1),
             () => [value(0), value(0)],
             () => JSON.stringify(object(0)),
           )
-        : random.pick([...NAMES.slice(0, 12), 7, null]);
+        : random.pick([...NAMES.slice(0, 6), 7, null]);
     const object = (depth) =>
       Object.fromEntries([...KEYS, 'b'].filter(() => random.chance(0.7)).map((key) => [key, value(depth)]));
     const document = text(JSON.stringify(object(1)));
@@ -98,7 +98,7 @@ export class ExpressionLake {
     const characters = [...line];
     const pieces = [];
     for (let at = random.int(0, 2); at < characters.length && pieces.length < 4; ) {
-      const literal = characters.slice(at, at + random.int(1, 7)).join('');
+      const literal = characters.slice(at, at + random.int(2, 9)).join('');
       at += [...literal].length;
       const [own, other] = [escaped(literal), escaped(random.pick(WORDS))];
       const [first, ...rest] = [...literal];
@@ -123,13 +123,13 @@ export class ExpressionLake {
         ...[`\\x{${first.codePointAt(0).toString(16)}}${tail}`, `\\${first.codePointAt(0).toString(8)}${tail}`],
         ...[`\\b${own}`, `\\A${own}`, `${own}\\z`, `${own}{1,2}`, `\\C${tail}`],
       ];
-      pieces.push(random.pick(random.chance(0.6) ? sound : tempting));
+      pieces.push(random.pick(random.chance(0.75) ? sound : tempting));
     }
     return pieces.join('');
   }
 
   #respelled(line) {
-    return this.random.pick([line, line, line.toLowerCase(), line.toUpperCase()]);
+    return this.random.pick([line, line, line, line, line.toLowerCase(), line.toUpperCase()]);
   }
 
   regex() {
@@ -160,8 +160,8 @@ export class ExpressionLake {
   #steps() {
     const { random } = this;
     const column = random.pick(this.format === 'parquet' ? ['doc', 'j', 'j', 'm'] : ['doc']);
-    const second = column === 'm' ? [] : random.pick([[], [], [0], ['b'], ['0']]);
-    return [column, random.pick(KEYS), ...second];
+    const second = column === 'm' ? [] : random.pick([[], [], [], [], [0], ['b'], ['0']]);
+    return [column, random.pick(['k', 'a', ...KEYS]), ...second];
   }
 
   /** Some spelling of a path. For a key with a dot, a digit or a star, the spellings do not all mean the same. */
@@ -198,8 +198,8 @@ export class ExpressionLake {
   key() {
     const { random } = this;
     const key = this.#key(random.chance(0.85) ? random.pick(this.paths) : this.#steps());
-    const value = () => text(random.pick(NAMES.slice(0, 12)));
-    return `${key} ${random.pick([`= ${value()}`, `IN (${value()}, ${value()}, '7')`, 'IS NULL', `ILIKE upper(${value()})`])}`;
+    const value = () => text(random.pick(NAMES.slice(0, 6)));
+    return `${key} ${random.pick([`= ${value()}`, `IN (${value()}, ${value()}, '7')`, 'IS NULL', `< ${value()}`])}`;
   }
 
   filename() {

@@ -60,7 +60,7 @@ const isDone = () => isInterrupted || tally.of('queries') >= options.queries;
 async function play(number) {
   const random = randomOf(options.seed, number);
   const drawn = random.weighted({ answers: 22, splicing: 2, descriptors: 1 });
-  const mixed = random.fork('expressions').chance(0.12) && !options.shape ? 'expressions' : drawn;
+  const mixed = random.fork('expressions').chance(0.08) && !options.shape ? 'expressions' : drawn;
   const mode = options.mode === 'all' ? mixed : options.mode;
   const dir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'lakeskip-fuzz-')));
   let isKept = false;

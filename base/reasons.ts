@@ -44,6 +44,14 @@ export const REASONS = {
   'outer-join':
     'The clause also holds for the rows that an outer join pads with NULL. Move it into the ON or a subquery.',
   'wrong-kind': "The column's index cannot serve this comparison. A `rows` index serves them all.",
+  'no-literal':
+    'A substring index needs 3 to 5 characters in a row that every match must hold. Put more plain text in the pattern.',
+  'other-expression': "The column's index is on another expression of it. Filter on that one, or index this one too.",
+  'list-elements':
+    "A list's index finds rows by one element that is not NULL. Compare an indexed element with constants.",
+  'overlapping-index':
+    'The index belongs to another source, and each file is served by one. Index all the columns under one source.',
+  'index-left-out': 'The option `only` leaves out the index. Add its column to that option.',
   'not-worth-it': "The lookup would cost more than it saves. The strategy 'tightest' runs it anyway.",
   'all-files-match': 'Every file may hold a match. A more selective filter would help.',
   'lookup-failed': 'The lookup failed, so every file was kept. TRY_CAST avoids failures on values that do not convert.',

@@ -42,6 +42,15 @@ export const QUIRKS = {
    * `SELECT *, filename FROM read_csv('*.csv')`.
    */
   pathColumnsChangeDates: IS_DUCKDB_1,
+
+  /** The column of `FROM unnest([1]) AS u` is `unnest` on 1.5. On 2.0 it is `u`, and answers to both names. */
+  namesUnnestByAlias: !IS_DUCKDB_1,
+
+  /**
+   * DuckDB 2.0 parses `j->'a'->>'b'` as `j->('a'->>'b')`, and then binds it as `(j->'a')->>'b'`, even where the first
+   * brackets were written.
+   */
+  regroupsArrows: !IS_DUCKDB_1,
 } as const;
 
 /**

@@ -39,7 +39,7 @@ export async function chooseRequested(
       warnings.push(`${target.column} is not indexed: it comes from each file's path, and needs no index`);
     } else if (!codec) {
       warnings.push(
-        `${target.column} is not indexed: its type is ${target.type.sql}${target.type.members ? '; name its fields instead' : ''}`,
+        `${target.column} is not indexed: its type is ${target.type.sql}${(target.type.element ?? target.type).members ? '; name its fields instead' : ''}`,
       );
     } else if (refusal) {
       warnings.push(`${target.column} has no ${kind} index: its type is ${codec.type}, and ${refusal}`);

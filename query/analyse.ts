@@ -1,3 +1,4 @@
+import { foldName } from '../base/quote.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { QUIRKS } from '../duckdb/quirks.ts';
@@ -6,10 +7,11 @@ import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../duckdb/setti
 import { expandFolders, parsePatterns, WILDCARD } from '../lake/paths/pattern.ts';
 import { allowsFolder, requireReach } from '../lake/paths/reach.ts';
 import { spellsOutColumns } from '../lake/reading/ways.ts';
-import type { Column } from '../sql/ast.ts';
+import type { Column, Expr } from '../sql/ast.ts';
 import { bindStatement } from '../sql/bind.ts';
 import type { Catalog, CatalogEntry, Functions } from '../sql/catalog.ts';
 import { type BoundStatement, mentions, type Site } from '../sql/document.ts';
+import { contains, isOp, stringOf } from '../sql/expr.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
 import type { Use } from '../sql/use.ts';
@@ -180,9 +182,18 @@ export async function filterScans(
   }
   const scanColumns = new Map(opened.map(({ site, lake }) => [site, lake.columns]));
   const analysis = pushDown(statement, { functions: catalog.functions, scanColumns, tableColumns, constantOf });
-  return {
-    opened,
-    uses: analysis.uses,
-    predicates: predicatesOf(analysis, catalog.functions, hasBinaryStrings(snapshot.settings)),
-  };
+  const predicates = predicatesOf(analysis, catalog.functions, hasBinaryStrings(snapshot.settings));
+  if (catalog.foldsNames) {
+    const written = analysis.uses.flatMap(({ filters, rankings = [] }) => [...filters, ...rankings]);
+    const exprs = [...written.map(({ expr }) => expr), ...predicates.flatMap(({ clauses }) => clauses.flat())];
+    if (exprs.some((expr) => contains(expr, isCasedKey)))
+      throw new Refusal('parser-setting', 'preserve_identifier_case');
+  }
+  return { opened, uses: analysis.uses, predicates };
+}
+
+/** The keys of maps and of JSON mind their case, so `m.K` reads another key once names are parsed in lower case. */
+function isCasedKey(expr: Expr): boolean {
+  const key = isOp(expr, 'dot') ? stringOf(expr.args[1]) : undefined;
+  return key !== undefined && key !== foldName(key);
 }

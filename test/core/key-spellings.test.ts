@@ -26,6 +26,8 @@ test.each([
   "(t->>'k') = 'v21'",
   "(t::JSON->>'k') = 'v21'",
   "((j->'a')->>'b') = 'v21'",
+  "(j->'a'->>'b') = 'v21'",
+  "(j->'l'->0->>'$') = 'v21'",
   "(j.a->>'b') = 'v21'",
   "(j->>'/a/b') = 'v21'",
   "(j['l']->>0) = 'v21'",
@@ -62,4 +64,11 @@ test.each([
 ])('%s is another value', async (filter) => {
   const { rows, scan } = await check(`SELECT id FROM ${lake} WHERE ${filter}`);
   expect([rows.length > 0, scan.keptFiles]).toEqual([true, 8]);
+});
+
+test('a key after a dot is not looked up while names are parsed in lower case', async () => {
+  const folding = await indexedLake({ select: SELECT, columns: ["m['K']"] });
+  await folding.both('SET preserve_identifier_case = false');
+  const { rows, report } = await folding.check(`SELECT id FROM ${folding.lake} WHERE m.K = 'v21'`);
+  expect([rows, report.reason.code]).toEqual([['["21"]'], 'parser-setting']);
 });

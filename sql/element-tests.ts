@@ -1,7 +1,7 @@
 import type { Expr, Query } from './ast.ts';
 import type { Functions } from './catalog.ts';
 import { elementOf, listBehind } from './element-fields.ts';
-import { call, contains, fieldsOf, hasField, integerOf, isOp, op, rewrite } from './expr.ts';
+import { call, contains, fieldsOf, forEachPart, hasField, integerOf, isOp, op, rewrite } from './expr.ts';
 import { elementsOf } from './lambdas.ts';
 import { isNullWithFields, rejectsNull } from './nulls.ts';
 import { member } from './scope.ts';
@@ -29,8 +29,10 @@ export function someElement(atom: Expr): Expr | undefined {
 }
 
 function quantified(test: Expr): Expr | undefined {
+  const elements: Expr[] = [];
+  forEachPart(test, (part) => isOp(part, 'unnested') && elements.push(part));
   // Two mentions of one list may be two different elements of it.
-  if (fieldsOf(test).length !== 1 || !contains(test, (part) => listBehind(part) !== undefined)) return undefined;
+  if (elements.length !== 1 || !listBehind(elements[0]) || fieldsOf(test).length !== 1) return undefined;
   return op(
     'some',
     rewrite(test, (part) => (isOp(part, 'unnested') ? op('element', ...part.args) : undefined)),

@@ -1,8 +1,9 @@
+import { at } from '../base/errors.ts';
 import { foldName, quoteName, quoteText } from '../base/quote.ts';
 import type { Bound } from '../duckdb/engine.ts';
 import type { Call, Expr, Field, Operator } from './ast.ts';
 import { EACH } from './element-fields.ts';
-import { fieldsOf } from './expr.ts';
+import { isOp } from './expr.ts';
 
 interface Style {
   field(field: Field): string;
@@ -126,13 +127,16 @@ function printCall({ name, labels }: Call, args: string[]): string {
 }
 
 function printOnElements(expr: Expr & { op: Operator }, [first]: string[], style: Style): string | undefined {
-  if (expr.op !== 'some' && expr.op !== 'element' && expr.op !== 'unnested') return undefined;
-  const [list] = fieldsOf(expr) as [Field];
-  if (style.element) return expr.op === 'some' ? first : style.element(list);
-  if (expr.op === 'unnested') return `unnest(${first})`;
+  const [argument] = expr.args;
+  if (expr.op === 'element' || expr.op === 'unnested') {
+    if (style.element && argument?.kind === 'field') return style.element(argument);
+    return expr.op === 'element' ? ELEMENT : `unnest(${first})`;
+  }
+  if (expr.op !== 'some') return undefined;
+  const listsIn = (part: Expr): readonly Expr[] => (isOp(part, 'element') ? part.args : part.args.flatMap(listsIn));
+  const list = print(at(listsIn(expr), 0), style);
   // The test is no lambda, because it may hold the subquery that `= ANY` is printed as.
-  if (expr.op === 'element') return ELEMENT;
-  return `EXISTS (FROM (SELECT unnest(${style.field(list)}) AS ${ELEMENT}) WHERE ${first})`;
+  return style.element ? first : `EXISTS (FROM (SELECT unnest(${list}) AS ${ELEMENT}) WHERE ${first})`;
 }
 
 function printOperator(operator: Operator, args: string[], exprs: readonly Expr[]): string {

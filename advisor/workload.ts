@@ -1,16 +1,16 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { at } from '../base/errors.ts';
-import { foldName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import { inspectStatement } from '../connector/tight.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { type IndexKind, KINDS } from '../indexes/kinds/index.ts';
 import type { Need } from '../indexes/kinds/kind.ts';
+import { isDerived } from '../indexes/lookup/file-names.ts';
 import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import type { OpenIndex } from '../indexes/lookup/open-indexes.ts';
 import type { Expr, Field } from '../sql/ast.ts';
 import { readsClock } from '../sql/clock.ts';
-import { contains, fieldsOf, hasField, isOp } from '../sql/expr.ts';
+import { contains, fieldsOf, hasField, isOp, rewrite } from '../sql/expr.ts';
 import { fingerprint } from '../sql/print.ts';
 import type { LoggedQuery } from './log.ts';
 
@@ -88,7 +88,7 @@ export async function workloadsOf(
         workload.filtered.add(fingerprint(field));
       workload.scans.push({
         times,
-        demands: demands.filter(({ field }) => !scan.lake.derived.has(foldName(at(field.path, 0)))),
+        demands: demands.filter(({ field }) => !isDerived(field, scan.lake)),
       });
     }
   }
@@ -100,7 +100,14 @@ function demandOf(expr: Expr, test: Expr | undefined, needs: Demand['needs']): D
   return field && others.every((other) => fingerprint(other) === fingerprint(field)) ? [{ field, test, needs }] : [];
 }
 
+/** An element asks of an index what a column of its type would. */
+function asScalar(part: Expr): Expr | undefined {
+  const [list] = isOp(part, 'element') ? part.args : [];
+  return list?.kind === 'field' ? { ...list, type: list.type.element ?? list.type } : undefined;
+}
+
 function needsOf(expr: Expr): Demand['needs'] {
+  if (isOp(expr, 'some')) return needsOf(rewrite(at(expr.args, 0), asScalar));
   if (isOp(expr, 'or')) return expr.args.every((atom) => needsOf(atom) === 'equality') ? 'equality' : 'order';
   const [subject, pattern] = expr.args;
   const isBare = expr.args.every((arg) => arg.kind === 'field' || !hasField(arg));
@@ -108,7 +115,7 @@ function needsOf(expr: Expr): Demand['needs'] {
     return 'equality';
   const isInfix =
     expr.kind === 'call' &&
-    (/^(~~\*|contains)$/.test(expr.name) ||
+    (/^(~~\*|contains|regexp_matches|regexp_full_match)$/.test(expr.name) ||
       (expr.name === '~~' && !(pattern?.kind === 'literal' && /^[^%_]/.test(pattern.text))));
   return isBare && isInfix ? 'infix' : 'order';
 }

@@ -60,7 +60,8 @@ export const REASONS = {
   'join-side-large': "The join's other side is too large or slow to look up. Filter it further.",
   'join-side-unsupported':
     "The join's other side is not deterministic, or compares in another way. Store it in a table.",
-  'top-k-unbounded': 'The index did not bound the first rows cheaply. Order by a column with a `rows` index.',
+  'top-k-unbounded':
+    'No index bounded the first rows cheaply. That takes an ordered index on the first key, and plain filters.',
   'internal-error': 'Planning failed, so the statement ran unchanged. Please report the detail as a bug.',
 } as const;
 

@@ -1,4 +1,4 @@
-import { forEachPart } from '../sql/expr.ts';
+import { fieldsOf, forEachPart } from '../sql/expr.ts';
 import type { BoundQuery, FilteredScans } from './analyse.ts';
 import type { Request } from './request.ts';
 
@@ -47,6 +47,7 @@ export class Checks {
   async #macrosHold({ predicates, uses }: FilteredScans): Promise<boolean> {
     const { session } = this.#request;
     const names = new Set<string>();
+    let readsList = false;
     const linked = predicates.flatMap(({ links }) => links.flatMap(({ conditions }) => conditions));
     const orders = uses.flatMap(({ rankings = [] }) =>
       rankings.flatMap((ranking) => [ranking, ...ranking.tieBreakers]),
@@ -57,7 +58,10 @@ export class Checks {
       ...orders.map(({ expr }) => expr),
     ]) {
       forEachPart(atom, (part) => part.kind === 'call' && names.add(part.name));
+      readsList ||= fieldsOf(atom).some(({ type }) => type.element);
     }
+    // A clause on a list no longer shows the `unnest` or the `list_filter` that it was found through.
+    for (const name of readsList ? this.#query.statement.calls : []) names.add(name);
     if (names.size === 0 || session.streaming || !(await session.mayBeMacros([...names]))) return true;
     return (await session.functions(true)).macroText === this.#query.catalog.functions.macroText;
   }

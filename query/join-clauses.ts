@@ -6,6 +6,7 @@ import type { Bound } from '../duckdb/engine.ts';
 import { hasBinaryStrings } from '../duckdb/settings.ts';
 import { type Expr, UNKNOWN_TYPE } from '../sql/ast.ts';
 import { type Clause, comparesField, toCnf } from '../sql/cnf.ts';
+import { typeOfValue } from '../sql/element-fields.ts';
 import { contains, fieldsOf, integerOf, isOp, literal, op, raw, rewrite, stringOf } from '../sql/expr.ts';
 import { equalityIn, joinedBy, type Link } from '../sql/links.ts';
 import { areCompatible } from '../sql/predicate.ts';
@@ -175,7 +176,8 @@ async function listTest(
 
 /** Only DuckDB knows the type of a function's result. */
 async function typeOf(expr: Expr, { request, snapshot }: StatementContext): Promise<string> {
-  if (expr.kind === 'field') return expr.type.sql;
+  const known = typeOfValue(expr);
+  if (known) return known.sql;
   if (expr.kind === 'cast') return canonicalType(expr.type);
   const types: string[] = [];
   const typed = rewrite(expr, (part) => (part.kind === 'field' ? raw(`input${types.push(part.type.sql)}`) : undefined));

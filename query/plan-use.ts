@@ -6,12 +6,13 @@ import { STATEMENT_COST } from '../estimators/cost.ts';
 import { Feedback } from '../estimators/feedback.ts';
 import { onSubject } from '../indexes/keys/conditions.ts';
 import { copyPruner } from '../indexes/lookup/copies.ts';
-import { indexPruner, whyUnserved } from '../indexes/lookup/index-pruner.ts';
+import { indexPruner } from '../indexes/lookup/index-pruner.ts';
 import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
 import type { OpenIndex } from '../indexes/lookup/open-indexes.ts';
 import { knownFiles, partitionKeyOf, partitionPruner } from '../indexes/lookup/partitions.ts';
 import type { FirstRows, IndexedScan, Pruner } from '../indexes/lookup/pruner.ts';
 import { topKPruner } from '../indexes/lookup/top-k.ts';
+import { whyDropped, whyUnserved } from '../indexes/lookup/unserved.ts';
 import type { Coverage } from '../planner/coverage.ts';
 import type { CoveragePlan } from '../planner/plan.ts';
 import { type CoverageSearch, findCoverage, type Step } from '../planner/planner.ts';
@@ -97,7 +98,10 @@ class UsePlanner {
     this.#context = context;
     this.#scan = { lake: context.scan.lake, indexes: context.scan.indexes, context: context.lookups };
     this.#pruners = [indexPruner, ...(context.mayCopy ? [copyPruner] : []), partitionPruner];
-    this.#declined = this.#predicate.dropped.map(({ expr, reason: why }) => ({ ...describe(expr), reason: why }));
+    this.#declined = this.#predicate.dropped.map(({ expr, reason: why }) => ({
+      ...describe(expr),
+      reason: whyDropped(expr, why, this.#scan),
+    }));
   }
 
   result(): UsePlan {
@@ -202,7 +206,15 @@ class UsePlanner {
     const steps = isServed && isWorthIt ? (await this.#run(await this.#rankingPlans(own), () => subject)).steps : [];
     if (isServed) await this.#narrow(own, waiting());
     this.#declineUntried(own);
-    if (steps.length === 0) this.#decline(subject, reason(isServed || !isWorthIt ? 'not-worth-it' : 'top-k-unbounded'));
+    if (steps.length === 0)
+      this.#decline(subject, isServed || !isWorthIt ? reason('not-worth-it') : this.#whyUnranked());
+  }
+
+  #whyUnranked(): Reason {
+    const [order] = firstRowsOf(this.#use, this.#context)?.orders ?? [];
+    const why = order && whyUnserved([op('is null', order.expr)], this.#scan);
+    // These two name no index that nearly fits.
+    return why && why.code !== 'no-index' && why.code !== 'unsupported-clause' ? why : reason('top-k-unbounded');
   }
 
   async #rankingPlans({ clauses, ran }: Narrowing): Promise<CoveragePlan[]> {

@@ -4,12 +4,14 @@ export type Comparison = '=' | '<>' | '<' | '<=' | '>' | '>=' | 'IS DISTINCT FRO
 
 /**
  * `in` is `args[0] IN (the rest)`, and `any` is `args[0] = ANY (the list args[1])`. `case` alternates WHEN and THEN
- * and ends with ELSE. `either` is a set operation's column: one argument for each branch.
+ * and ends with ELSE. `either` is a set operation's column: one argument for each branch. `unnested` is one element of a
+ * list. `some` says that a row's list has an element that passes a test, in which `element` stands for it.
  */
 export type Operator =
   | Comparison
   | ('and' | 'or' | 'not' | 'is null' | 'is not null' | 'in' | 'any' | 'between')
-  | ('coalesce' | 'case' | 'try' | 'subscript' | 'dot' | 'either');
+  | ('coalesce' | 'case' | 'try' | 'subscript' | 'dot' | 'either')
+  | ('unnested' | 'some' | 'element');
 
 interface Node<Kind extends string> {
   readonly kind: Kind;

@@ -63,7 +63,7 @@ export function impliedByList(atom: Expr, { functions, subqueries }: ListContext
 function impliedBySubquery(atom: Expr & { form: string }, facts: SubqueryFacts | undefined): Expr[] | undefined {
   if (!facts || !/^(exists|in)$/.test(atom.form)) return undefined;
   const [sought] = atom.args;
-  const list = listBehind(facts.element);
+  const list = facts.selected?.length === 1 ? listBehind(facts.selected[0]) : undefined;
   const implied = [...facts.conditions.filter(hasElement), ...(sought && list ? [op('any', sought, list)] : [])];
   return implied.length > 0 ? implied : undefined;
 }

@@ -51,7 +51,7 @@ function ownPredicate(use: Use, analysis: Analysis, functions: Functions, binary
   const dropped: Predicate['dropped'][number][] = [];
   const links: Link[] = [];
   for (const { expr, nullable } of use.filters) {
-    const context = { use: use.id, nullable, functions, binaryStrings };
+    const context = { use: use.id, nullable, functions, binaryStrings, subqueries: analysis.subqueries };
     const unserved: { expr: Expr; reason: Reason; hasClauses: boolean }[] = [];
     for (const conjunct of conjunctsOf(expr)) {
       let why: Reason | undefined;

@@ -16,8 +16,10 @@ import type { Functions, TableColumns } from './catalog.ts';
 import { asConstantTable, constantColumns } from './constant-tables.ts';
 import { asDerived, textOfSummary } from './derived.ts';
 import type { Binding, BoundStatement, Document, Site } from './document.ts';
+import { listBehind } from './element-fields.ts';
 import { clausesOf, conjunctsOf, contains } from './expr.ts';
 import { type From, joined } from './joins.ts';
+import { unlessCaptured } from './lambdas.ts';
 import { LIMITS } from './limits.ts';
 import { spanOfSubquery } from './locate.ts';
 import { partitioned } from './partition-keys.ts';
@@ -38,7 +40,9 @@ import { GAP, member, outputsOf, renamed, resolveColumn, type Scope, UNKNOWN, UN
 import { project } from './select-list.ts';
 import { combine } from './set-operations.ts';
 import { expandCondition } from './stars.ts';
+import { asElement, unnestedTable } from './unnest.ts';
 import type { SubqueryFacts, Use } from './use.ts';
+import { virtualColumns } from './virtual-columns.ts';
 
 export interface Environment {
   readonly functions: Functions;
@@ -175,8 +179,9 @@ class Analyser implements Analysis {
     const binding = document.bindings.get(ref);
     const entry = binding?.kind === 'view' ? binding.view.entry : binding?.kind === 'table' ? binding.entry : undefined;
     const alias = foldName(ref.alias || implicitAlias(ref, binding));
-    const scope = { tables: [{ alias, outputs, entry: ref.alias ? undefined : entry }], using: new Map() };
-    return { ...(ref.sampled ? blockFilters(relation) : relation), outputs, scope };
+    const hidden = binding?.kind === 'scan' ? virtualColumns(binding.site, relation) : relation.hidden;
+    const scope = { tables: [{ alias, outputs, hidden, entry: ref.alias ? undefined : entry }], using: new Map() };
+    return { ...(ref.sampled ? blockFilters(relation) : relation), outputs, hidden: undefined, scope };
   }
 
   /** A side of a join that sums rows up or picks some gets a use of its own, beside those within it. */
@@ -204,6 +209,9 @@ class Analyser implements Analysis {
       return withoutOuterFields(this.query(ref.query, document, parent), firstUse);
     }
     if (ref.kind === 'other') return this.#parts(ref.parts, document);
+    const lateral = (expr: Expr): Expr => this.#resolve(expr, document, { tables: [], using: new Map(), parent });
+    const unnested = ref.kind === 'function' && unnestedTable(ref, lateral);
+    if (unnested) return unnested;
     const written = ref.kind === 'values' ? ref.rows : ref.kind === 'function' ? [[ref.call]] : [];
     const constants = written.map((row) => row.map((expr) => this.#resolve(expr, document, UNKNOWN_SCOPE)));
     const names = constantColumns(ref, constants, this.#environment.functions);
@@ -267,7 +275,8 @@ class Analyser implements Analysis {
     if (constant) return constant;
     if (expr.kind === 'column') {
       const column = resolveColumn(expr, scope);
-      if (column.kind === 'field') this.#fieldUses.push(column.use);
+      const field = listBehind(column) ?? column;
+      if (field.kind === 'field') this.#fieldUses.push(field.use);
       return column;
     }
     if (expr.args.length === 0 && expr.kind !== 'subquery') return expr;
@@ -276,7 +285,9 @@ class Analyser implements Analysis {
     const inner = expr.kind === 'opaque' && expr.what === 'lambda' ? UNKNOWN_SCOPE : scope;
     const args = expr.args.map((arg) => this.#resolve(arg, document, inner));
     const resolved =
-      expr.kind === 'subquery' ? this.#subquery({ ...expr, args }, document, scope) : member({ ...expr, args });
+      expr.kind === 'subquery'
+        ? this.#subquery({ ...expr, args }, document, scope)
+        : unlessCaptured(asElement(member({ ...expr, args }), this.#environment.functions), scope);
     // Columns that are used twice in each of many nested queries would otherwise grow without bound.
     if (this.#sizeOf(resolved) > LIMITS.filterNodes)
       throw new Refusal('too-large', `an expression has more than ${LIMITS.filterNodes} parts`);

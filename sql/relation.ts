@@ -2,6 +2,7 @@ import { groupBy } from '../base/collections.ts';
 import { foldName } from '../base/quote.ts';
 import type { Expr, Select } from './ast.ts';
 import { isBarred, withoutBars } from './barred.ts';
+import { listBehind } from './element-fields.ts';
 import { contains, isOp, rewrite } from './expr.ts';
 import { GAP, type Output, UNKNOWN } from './scope.ts';
 import type { Use } from './use.ts';
@@ -10,6 +11,8 @@ import { canonicalType, mayWiden } from './widening.ts';
 /** What is known of a query's or table's rows. */
 export interface Relation {
   readonly outputs: readonly Output[];
+  /** Columns that can be named, but that `*` does not give. */
+  readonly hidden?: ReadonlyMap<string, Expr> | undefined;
   /** The uses that a filter on these rows may narrow, and whether an outer join can pad each with NULL. */
   readonly reach: ReadonlyMap<Use, boolean>;
   /** The uses that such a filter would have reached, but for an operator in the way. */
@@ -30,7 +33,7 @@ export function mergedOutputs(outputs: readonly Output[]): Output[] {
 }
 
 export function mergedExpr(expr: Expr): Expr {
-  return isBare(expr) ? markMerged(expr) : UNKNOWN;
+  return isBare(expr) || listBehind(expr) ? markMerged(expr) : UNKNOWN;
 }
 
 /** Whether a column is a field, or in each branch of a set operation a field that is at most cast to a number or a time. */
@@ -43,12 +46,13 @@ export function isBare(expr: Expr): boolean {
 
 /**
  * A lateral subquery may select a column of an earlier use. A union, a grouping set or an outer join can then give
- * other values in its place, so a filter on that output says nothing of the use's rows.
+ * other values in its place, so a filter on that output says nothing of the use's rows. An element of its list is
+ * followed, because only NULL can take its place, and no filter that holds for NULL is used on an element.
  */
 export function withoutOuterFields(relation: Relation, firstUse: number): Relation {
   const isOuter = (part: Expr): boolean => part.kind === 'field' && part.use < firstUse;
   const outputs = relation.outputs.map((output) =>
-    contains(output.expr, isOuter) ? { ...output, expr: UNKNOWN } : output,
+    contains(output.expr, isOuter) && !listBehind(output.expr) ? { ...output, expr: UNKNOWN } : output,
   );
   return { ...relation, outputs };
 }

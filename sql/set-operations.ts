@@ -1,4 +1,5 @@
 import type { Expr, SetOperation } from './ast.ts';
+import { listBehind } from './element-fields.ts';
 import { isOp, op } from './expr.ts';
 import { isBare, mergedOutputs, type Relation } from './relation.ts';
 import { findOutput, GAP, type Output, UNKNOWN } from './scope.ts';
@@ -40,8 +41,9 @@ function commonColumn(exprs: readonly Expr[]): Expr {
   return op('either', ...exprs.map(widen));
 }
 
-/** The type of a branch that is one field, or casts of one. */
+/** The type of a branch that is one field, casts of one, or an element of one. */
 function typeOf(expr: Expr): string | undefined {
   if (expr.kind === 'field') return expr.type.sql;
+  if (isOp(expr, 'unnested')) return listBehind(expr)?.type.element?.sql;
   return expr.kind === 'cast' && isBare(op('either', expr)) ? canonicalType(expr.type) : undefined;
 }

@@ -1,5 +1,6 @@
 import type { Comparison, Expr } from '../../sql/ast.ts';
 import { type Clause, comparisonOf } from '../../sql/cnf.ts';
+import { someElement } from '../../sql/element-tests.ts';
 import { call, contains, hasField, isOp, literal, op, rewrite, stringOf } from '../../sql/expr.ts';
 import { keySpelling } from '../../sql/paths.ts';
 import { MIRRORED } from '../../sql/predicate.ts';
@@ -27,7 +28,7 @@ export interface Subject {
 /** What some clauses ask of a subject's value. */
 export interface Condition {
   readonly keys: KeySet;
-  /** The clauses themselves, with `VALUE` for the subject. Absent for elements, which only keys can find. */
+  /** The clauses themselves, with `VALUE` for the subject. Absent for a search of a list, which only keys can serve. */
   readonly test: Expr | undefined;
   /** What the value must contain, with both in lower case. */
   needles(): Promise<Needles>;
@@ -48,7 +49,9 @@ export function isSubject(expr: Expr, subject: Subject): boolean {
 }
 
 /** The atom with `VALUE` for the subject, if it reads nothing else. */
-export function onSubject(atom: Expr, subject: Subject): Expr | undefined {
+export function onSubject(written: Expr, subject: Subject): Expr | undefined {
+  const readsPosition = subject.element && contains(written, (part) => isOp(part, 'subscript'));
+  const atom = (readsPosition && someElement(written)) || written;
   const replaced = rewrite(atom, (part) => (isSubject(part, subject) ? VALUE : undefined));
   if (contains(replaced, (part) => part.kind === 'field' && part !== VALUE)) return likeInLowerCase(atom, subject);
   return subject.element ? elementTest(replaced, subject.codec) : replaced;
@@ -71,6 +74,7 @@ const CASED_LIKE = new Map([
 
 /** What some element must pass for a list to pass the atom. */
 function elementTest(atom: Expr, { type }: Codec): Expr | undefined {
+  if (isOp(atom, 'some')) return rewrite(atom, (part) => (isOp(part, 'element') ? VALUE : undefined));
   const [first, second] = atom.args;
   if (!first || !second || atom.args.length > 2 || (hasField(first) && hasField(second))) return undefined;
   if (isOp(atom, 'any') && second !== VALUE) return undefined;
@@ -95,7 +99,10 @@ export async function conditionOf(
   const { codec } = subject;
   const lower = (text: string): Promise<string | undefined> => placer.lower(codec, text);
   const isText = codec.type === 'VARCHAR';
-  const clauses = isText ? await withPatternsLowered(written, lower) : written;
+  // The test within a `some` is exact, whereas `elementTest` only finds keys for any other search of a list.
+  const isTestable = !subject.element || written.flat().every((atom) => isOp(atom, 'some'));
+  const bare = written.map((clause) => clause.flatMap((atom) => (isOp(atom, 'some') ? atom.args : [atom])));
+  const clauses = isText ? await withPatternsLowered(bare, lower) : bare;
   const comparesBytes = (atom: Expr): boolean =>
     (!isText || binaryStrings) && !contains(atom, ({ kind }) => kind === 'collate');
   const keysOfAtom = async (atom: Expr): Promise<KeySet> => {
@@ -111,7 +118,7 @@ export async function conditionOf(
   });
   return {
     keys: sets.reduce(intersection),
-    test: subject.element
+    test: !isTestable
       ? undefined
       : op('and', ...clauses.map((clause): Expr => ({ kind: 'op', op: 'or', args: clause }))),
     needles: () => inLowerCase({ all: clauses.map(needlesOfClause) }, lower),

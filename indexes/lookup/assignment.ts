@@ -10,6 +10,7 @@ import { type Identity, isRemote, sameIdentity } from '../../lake/paths/identity
 import { joinPath } from '../../lake/paths/pattern.ts';
 import type { Group } from '../../planner/plan.ts';
 import type { Column, DataType } from '../../sql/ast.ts';
+import { EACH, listOf } from '../../sql/element-fields.ts';
 import { areCompatible } from '../../sql/predicate.ts';
 import type { Format } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
@@ -143,12 +144,16 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
 export function typeAt(columns: readonly Column[], path: readonly string[]): DataType | 'absent' | 'other' {
   let type: DataType = { sql: '', members: columns };
   for (const name of path) {
-    if (!type.members) return 'other';
+    if (name === EACH && type.element) {
+      type = type.element;
+      continue;
+    }
+    if (name === EACH || !type.members) return 'other';
     const found = type.members.find((column) => foldName(column.name) === foldName(name));
     if (!found) return 'absent';
     type = found.type;
   }
-  return type;
+  return path.includes(EACH) ? listOf(type) : type;
 }
 
 /** Whether an index holds the values that a scan with these columns and settings sees. */

@@ -16,19 +16,17 @@ const PATH_COST = 0.003;
 /** Nothing tells beforehand how many paths pass, but such a filter is seldom written to keep most of them. */
 const EXPECTED_SHARE = 0.1;
 
-/** The column that holds each file's path: the one that the option `filename` adds, or else the virtual one. */
-export function pathColumnOf({ reader, columns, derived, partitioning }: Lake): string | undefined {
+/** Whether a folded name is the column of each file's path: the one that the option `filename` adds, or the virtual one. */
+export function isPathColumn(name: string, { reader, columns, derived, partitioning }: Lake): boolean {
   const { filename: option = 'false' } = reader.layout;
-  if (option === 'false') return columns.some(({ name }) => foldName(name) === 'filename') ? undefined : 'filename';
-  const partitions = [...(partitioning?.keys.keys() ?? [])].map(foldName);
-  const isNamed = (name: string): boolean =>
-    option.startsWith("'") ? quoteText(name) === foldName(option) : name === 'filename' && /^(true|1)$/.test(option);
-  return [...derived].find((name) => isNamed(name) && !partitions.includes(name));
+  if (option === 'false') return name === 'filename' && !columns.some((column) => foldName(column.name) === name);
+  const isNamed = /^(true|1)$/.test(option) ? name === 'filename' : quoteText(name) === foldName(option);
+  return isNamed && derived.has(name) && ![...(partitioning?.keys.keys() ?? [])].some((key) => foldName(key) === name);
 }
 
 /** Whether a field comes from a file's path or a row's position, and not from the data. */
 export function isDerived({ path: [name = ''] }: Pick<Field, 'path'>, lake: Lake): boolean {
-  return lake.derived.has(foldName(name)) || foldName(name) === pathColumnOf(lake);
+  return lake.derived.has(foldName(name)) || isPathColumn(foldName(name), lake);
 }
 
 /** Evaluates a condition on the path column, for the files that other lookups have left. */

@@ -8,6 +8,7 @@ import { fieldsOf, op, raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
 import type { Lookup } from './combine.ts';
 import type { LookupContext } from './context.ts';
+import { isPathColumn, pathLookup } from './file-names.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import type { Pruner } from './pruner.ts';
 
@@ -17,11 +18,16 @@ const DOUBTFUL = /^(null|__HIVE_DEFAULT_PARTITION__|)$/i;
 /** No key and no value in a path holds this. */
 const SEPARATOR = '=';
 
-/** The partition key that is all an atom reads, if there is one. For `make_date(y, m, 1)` it names both keys. */
-export function partitionKeyOf(atom: Expr, { partitioning }: IndexedLake): string | undefined {
+/**
+ * The partition key, or the column of paths, that is all an atom reads, if there is one. For `make_date(y, m, 1)` it
+ * names both keys.
+ */
+export function partitionKeyOf(atom: Expr, lake: IndexedLake): string | undefined {
   const paths = fieldsOf(atom).map(({ path }) => path);
   const names = new Set(paths.map(([name = '']) => foldName(name)));
-  const all = [...(partitioning?.keys.keys() ?? [])];
+  const [only = ''] = names;
+  if (names.size === 1 && isPathColumn(only, lake)) return only;
+  const all = [...(lake.partitioning?.keys.keys() ?? [])];
   const keys = [...names].sort().map((name) => all.find((key) => foldName(key) === name));
   return keys.length > 0 && !keys.includes(undefined) && paths.every(({ length }) => length === 1)
     ? keys.join(SEPARATOR)
@@ -41,14 +47,19 @@ function combinationsOf(
   return groupBy(spellings.keys(), (position) => at(spellings, position).join(SEPARATOR));
 }
 
+export function labelOfKey(key: string, lake: IndexedLake): string {
+  return isPathColumn(key, lake) ? 'file names' : 'partitions';
+}
+
 /** Offers one plan for the clauses on each partition key. */
 export const partitionPruner: Pruner = {
   async offer({ clauses }, { lake, context }) {
     const tests = clauses.map((clause, position) => ({ position, test: op('or', ...clause) }));
     const plans = [...groupBy(tests, ({ test }) => partitionKeyOf(test, lake))].map(async ([key, some]) => {
       const condition = op('and', ...some.map(({ test }) => test));
-      const lookup = key === undefined ? undefined : await partitionLookup(condition, key, lake, context);
-      return lookup ? [{ ...lookup, label: 'partitions', clauses: some.map(({ position }) => position) }] : [];
+      if (key === undefined) return [];
+      const lookup = await partitionLookup(condition, key, lake, context);
+      return lookup ? [{ ...lookup, label: labelOfKey(key, lake), clauses: some.map(({ position }) => position) }] : [];
     });
     return (await Promise.all(plans)).flat();
   },
@@ -61,6 +72,7 @@ export async function partitionLookup(
   lake: IndexedLake,
   context: LookupContext,
 ): Promise<Lookup | undefined> {
+  if (isPathColumn(key, lake)) return pathLookup(condition, lake, context);
   const keys = key.split(SEPARATOR);
   const values = combinationsOf(keys, lake);
   const isDoubtful = (spelling: string): boolean => spelling.split(SEPARATOR).some((value) => DOUBTFUL.test(value));

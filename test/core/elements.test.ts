@@ -21,6 +21,8 @@ const SERVED = [
   "SELECT id FROM S WHERE list_contains(list_transform(Records, lambda r: r.actor.name), 'u21')",
   'SELECT id FROM S WHERE len(list_filter(Records, lambda r: r.size = 21 OR r.size = 2100)) > 0',
   "SELECT id FROM S WHERE 'u21' IN [r.actor.name FOR r IN Records IF r.kind <> 'List']",
+  "SELECT id FROM S, unnest(Records) u(r) WHERE r.actor.name IN (SELECT 'u' || range FROM range(21, 2100, 1000))",
+  "SELECT id FROM S CROSS JOIN unnest(Records) u(r) JOIN (VALUES ('u21'), ('x')) k(who) ON who = r.actor.name",
   "SELECT id FROM S WHERE Records[1].parts[1].arn = 'p21'",
   "SELECT id FROM (SELECT tag, max(id) AS id FROM S, unnest(tags) u(tag) GROUP BY tag) WHERE tag = 't21'",
 ];

@@ -37,6 +37,11 @@ describe('a clause that no index serves', () => {
     expect([scan.keptFiles, scan.reason]).toMatchObject([8, { code, detail }]);
   });
 
+  test('an order names the index that cannot rank', async () => {
+    const { scan } = await context.check(`SELECT id FROM ${context.lake} ORDER BY k LIMIT 1`);
+    expect(scan.reason).toMatchObject({ code: 'wrong-kind', detail: 'hash(k)' });
+  });
+
   test('has the reason of an index that is out of use', async () => {
     const { check, db, dir, glob, lake, plain } = context;
     const reasonsOf = async (sql) => (await check(sql)).scan.clauses.flatMap(({ reason }) => reason ?? []);

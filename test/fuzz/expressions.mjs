@@ -304,7 +304,12 @@ const UNNESTS = [
   'SELECT id FROM S WHERE V IN (SELECT unnest(tags) UNION SELECT unnest(labels))',
   'SELECT id FROM S WHERE V NOT IN (SELECT e.name FROM unnest(items) u(e) WHERE <e.name>)',
   'SELECT id FROM S, unnest(items) u(e) WHERE e.name IN (SELECT V UNION ALL SELECT V)',
-  'SELECT id FROM S, unnest(tags) u(e) JOIN (VALUES (V), (V), (NULL)) k(wanted) ON e = wanted',
+  'SELECT id FROM S CROSS JOIN unnest(tags) u(e) JOIN (VALUES (V), (V), (NULL)) k(wanted) ON e = wanted',
+  'SELECT x.id, y.id FROM S x, unnest(x.tags) u(e), S y, unnest(y.labels) w(f) WHERE e = f AND y.id = 2',
+  'SELECT id FROM S, unnest(tags) u(e) WHERE e IN (SELECT unnest(labels) FROM S WHERE id = 2)',
+  'SELECT x.id FROM S x JOIN (SELECT e, count(*) FROM S, unnest(tags) u(e) GROUP BY e) ON e = x.owner.name WHERE <e>',
+  'SELECT id FROM S WHERE len(list_filter(items, lambda x: <x.name> AND x.size < 30)) > 0 ORDER BY id LIMIT 2',
+  'SELECT id FROM (SELECT id, unnest(tags) AS e FROM S) WHERE <e> ORDER BY id LIMIT 2',
 ];
 
 const LAMBDAS = [

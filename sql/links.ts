@@ -169,13 +169,20 @@ function sourceOf(subquery: Subquery, width: number, context: Context): Source |
   const isPacked = width > 1 && selected.length === 1 && isRow(selected[0], context);
   const columns = isPacked ? at(selected, 0).args : selected;
   const text = width === 1 || selected.length === width ? written : undefined;
-  const [field] = columns;
-  const isTraced =
-    field?.kind === 'field' &&
+  const [field] = columns.flatMap(fieldsOf);
+  // An outer join within the subquery may pad the field, so a column must then be NULL too, which matches nothing.
+  const isTraced = (column: Expr, use: number): boolean =>
+    hasField(column) &&
+    (column.kind === 'field'
+      ? column.use === use
+      : toCnf(op('is not null', column), { ...context, use, nullable: true }, () => undefined).length > 0 &&
+        !refuseExpression(column, use, context.functions));
+  const hasLineage =
+    field &&
     field.use !== context.use &&
     columns.length === width &&
-    columns.every((column) => column.kind === 'field' && column.use === field.use);
-  const lineage = isTraced ? { use: field.use, columns } : undefined;
+    columns.every((some) => isTraced(some, field.use));
+  const lineage = hasLineage ? { use: field.use, columns } : undefined;
   return text || lineage ? { slots: Array.from({ length: width }, slot), text, lineage } : undefined;
 }
 

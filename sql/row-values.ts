@@ -1,6 +1,6 @@
 import type { Comparison, Expr } from './ast.ts';
 import type { Functions } from './catalog.ts';
-import { call, hasField, isOp, op } from './expr.ts';
+import { call, hasField, isOp, op, stringOf } from './expr.ts';
 import { isSame } from './same.ts';
 import { typeClassOf } from './type-class.ts';
 import { canonicalType, digitsOf, isIntegerType, withoutWidening } from './widening.ts';
@@ -37,12 +37,26 @@ export function rowClauses(atom: Expr, context: RowContext): Clauses | undefined
   if (width === 0 || atom.args.some(({ args }) => args.length !== width)) return undefined;
   if (context.functions.classOf('row') !== 'pure') return undefined;
   // For each position, its member in every row.
-  const members = left.args.map((_, index) => atom.args.map(({ args }) => args[index] as Expr));
+  const members = left.args.map((_, index) => atom.args.map(({ args }) => withPlainCast(args[index] as Expr, context)));
   if (isOp(atom, '=', 'IS NOT DISTINCT FROM'))
     return members.map((pair) => [among(hasField(pair[0] as Expr) ? pair : pair.toReversed(), context)]);
   if (atom.op === 'in') return listed(members, context);
   if (atom.op === 'between') return between(members, context);
   return atom.op in MIRRORED ? ordered(atom.op as Ordering, members, context) : undefined;
+}
+
+/**
+ * `cast_to_type('2030-01-01', day)` names a column but is a constant, namely a cast to that column's type. The ORM adapters
+ * write the text and the Dates of a cursor so.
+ */
+function withPlainCast(member: Expr, { functions }: RowContext): Expr {
+  const [value, model] = member.args;
+  const isCast = member.kind === 'call' && member.name === 'cast_to_type' && functions.classOf(member.name) === 'pure';
+  if (!isCast || member.labels || !value || stringOf(value) === undefined || model?.kind !== 'field') return member;
+  const type = model.type.sql;
+  if (type === 'VARCHAR') return value;
+  const isKnown = TIMES.test(type) || isShortNumber(type) || /^(UUID|TIMESTAMP_[MN]?S)$/.test(type);
+  return isKnown ? { kind: 'cast', type, try: false, args: [value] } : member;
 }
 
 function inRows(operator: Comparison | 'in', operands: readonly Expr[]): Expr {

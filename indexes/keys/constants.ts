@@ -4,7 +4,7 @@ import { at } from '../../base/errors.ts';
 import type { Bound } from '../../duckdb/engine.ts';
 import type { Expr } from '../../sql/ast.ts';
 import { call, integerOf, stringOf } from '../../sql/expr.ts';
-import { toSql } from '../../sql/print.ts';
+import { fingerprint, toSql } from '../../sql/print.ts';
 import { typeClassOf } from '../../sql/type-class.ts';
 import { type Brackets, bracketsOf, type Converted } from './brackets.ts';
 import { bytesKey, type Codec } from './codec.ts';
@@ -16,6 +16,9 @@ export type Ask = (sql: string, parameters?: readonly Bound[]) => Promise<DuckDB
 export class ConstantPlacer {
   readonly #ask: Ask;
   #pending: { codec: Codec; list: Expr; resolve(converted: Converted[] | undefined): void }[] = [];
+
+  /** A cursor is placed once for its clause and again for the ranking. */
+  readonly #placed = new Map<string, Promise<Converted[] | undefined>>();
 
   constructor(ask: Ask) {
     this.#ask = ask;
@@ -58,8 +61,13 @@ export class ConstantPlacer {
   }
 
   #convert(codec: Codec, list: Expr): Promise<Converted[] | undefined> {
+    const name = list.kind === 'call' && list.args.length === 1 ? `${codec.type} ${fingerprint(list)}` : undefined;
+    const known = name && this.#placed.get(name);
+    if (known) return known;
     if (this.#pending.length === 0) queueMicrotask(() => void this.#flush());
-    return new Promise((resolve) => this.#pending.push({ codec, list, resolve }));
+    const converted = new Promise<Converted[] | undefined>((resolve) => this.#pending.push({ codec, list, resolve }));
+    if (name) this.#placed.set(name, converted);
+    return converted;
   }
 
   async #flush(): Promise<void> {
@@ -113,6 +121,11 @@ function convertPlain(codec: Codec, constant: Expr): Converted | undefined {
     const isZoned = codec.type === 'TIMESTAMP WITH TIME ZONE' && value instanceof DuckDBTimestampTZValue;
     if (isNaive || isZoned) return { type: codec.type, key: value.micros, lossless: true };
   }
+  if (codec.type === 'TIMESTAMP') {
+    const micros = microsOf(stringOf(constant.kind === 'cast' && constant.type === codec.type ? operand : constant));
+    const type = constant.kind === 'cast' ? codec.type : 'VARCHAR';
+    return micros === undefined ? undefined : { type, key: micros, lossless: true };
+  }
   const integer = codec.family === 'exact' && codec.type !== 'UHUGEINT' ? integerOf(constant) : undefined;
   if (integer === undefined || integer !== BigInt.asIntN(64, integer)) return undefined;
   return { type: 'BIGINT', key: integer * codec.unit, lossless: true };
@@ -124,4 +137,14 @@ function daysOf(text: string): number | undefined {
   // A day that the month does not have is DuckDB's to refuse.
   const date = new Date(Date.UTC(year, month - 1, day));
   return date.getUTCDate() === day ? date.getTime() / 86_400_000 : undefined;
+}
+
+/** A time as `toISOString` or DuckDB prints it. That is how an API sends a cursor. */
+function microsOf(text = ''): bigint | undefined {
+  const [, date, hours, minutes, seconds, fraction = ''] =
+    /^(.{10})[T ]([01]\d|2[0-3]):([0-5]\d):([0-5]\d)(?:\.(\d{1,6}))?Z?$/.exec(text) ?? [];
+  const days = date === undefined ? undefined : daysOf(date);
+  if (days === undefined) return undefined;
+  const whole = ((days * 24 + Number(hours)) * 60 + Number(minutes)) * 60 + Number(seconds);
+  return BigInt(whole) * 1_000_000n + BigInt(fraction.padEnd(6, '0'));
 }

@@ -40,6 +40,7 @@ test.each([
   ['FROM {lake} JOIN (FROM parts ORDER BY score LIMIT 2) USING (id)', [319, 318]],
   ['FROM {lake} WHERE id IN (SELECT id FROM parts ORDER BY pair DESC, id LIMIT 1)', [318]],
   ['FROM {lake} WHERE id = (SELECT id FROM parts ORDER BY score DESC LIMIT 1)', [0]],
+  ['FROM {lake} WHERE id IN (SELECT pair + 3 FROM parts ORDER BY score DESC LIMIT 3)', [3, 4]],
   [
     'FROM {lake} JOIN (SELECT pair FROM parts GROUP BY pair ORDER BY sum(score), pair LIMIT 2) ON id = pair',
     [159, 158],

@@ -26,6 +26,7 @@ test.each([
   [`WHERE seen >= ${CURSOR} AND id % 1 = 0 ORDER BY seen LIMIT 2 OFFSET 1`, [100, 101, 102]],
   [`WHERE (seen, id) < (${CURSOR}, 100) ORDER BY seen DESC, id DESC LIMIT 3`, [99, 98, 97]],
   [`WHERE seen > ${CURSOR} OR (seen = ${CURSOR} AND id > 100) ORDER BY seen, id LIMIT 2`, [101, 102]],
+  ["WHERE seen < '2030-01-05T04:00:00.5Z' ORDER BY seen DESC LIMIT 2", [100, 99]],
   ['WHERE who = 2 ORDER BY seen DESC LIMIT 3', [637, 632, 627]],
   [`WHERE who = 2 AND seen < ${CURSOR} ORDER BY seen DESC LIMIT 2`, [97, 92]],
   ['ORDER BY day DESC, id LIMIT 3', [480, 481, 482]],
@@ -62,6 +63,13 @@ test('a bound cursor needs no data file to be read beforehand', async () => {
   const sql = `SELECT id FROM ${t.lake} WHERE seen < $1 ORDER BY seen DESC LIMIT $2`;
   expect((await t.check(sql, [cursor, 2], true)).opened).toEqual(files([99, 98]));
   expect((await t.watch(() => t.connection.explain(sql, [cursor, 2]))).opened).toEqual([]);
+});
+
+test('a cursor as the ORM adapters write it is found by its key', async () => {
+  const sql = `SELECT id FROM ${t.lake} WHERE (seen, id) < (cast_to_type($1, seen), $2) ORDER BY seen DESC, id DESC LIMIT 2`;
+  const { opened, scan } = await t.check(sql, ['2030-01-05T04:00:00.000Z', 100], true);
+  expect(opened).toEqual(files([99, 98]));
+  expect(scan.clauses.map((clause) => clause.sql)).toContain("seen <= CAST('2030-01-05T04:00:00.000Z' AS TIMESTAMP)");
 });
 
 test.each([

@@ -1,7 +1,7 @@
 // Top-k and joins as applications write them. Each shape is drawn with neighbours for which skipping would be wrong.
 import { referenceTo } from './lake.mjs';
 import { bare } from './relations.mjs';
-import { FUNCTIONS } from './types.mjs';
+import { FUNCTIONS, text } from './types.mjs';
 
 const under = (alias) => (field) => referenceTo(field, alias);
 const ORDERINGS = ['<', '<=', '>', '>='];
@@ -52,6 +52,7 @@ function page(maker) {
   const cursor = random.oneOf(
     () => `${column} ${sign}${random.pick(['', '='])} ${value}`,
     () => `(${column}, id) ${sign} (${value}, ${id})`,
+    () => `(${column}, id) ${sign} (cast_to_type(${text(filters.value(field))}, ${column}), ${id})`,
     () => `(${column} ${sign} ${value} OR (${column} = ${value} AND id ${sign} ${id}))`,
     () => filters.atom(bare, field),
     () => filters.atom(bare),
@@ -202,6 +203,7 @@ function summaryJoin(maker) {
       `SELECT ${column} AS e FROM ${from} GROUP BY ${random.pick(['1', 'ALL', column])} HAVING sum(n) > ${random.int(0, 3)}`,
     () =>
       `SELECT ${column} AS e FROM ${from} GROUP BY 1 ORDER BY count(*) DESC, e${direction(random)} ${limit(random)}`,
+    () => `SELECT ${applied(random, field, column)} AS e FROM ${from} WHERE kid >= 0 ORDER BY kid DESC LIMIT 1`,
     () => `SELECT DISTINCT ${column} AS e FROM ${from} WHERE n = 1`,
   );
   const test = (value) =>

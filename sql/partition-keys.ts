@@ -41,19 +41,31 @@ export function partitioned(select: Select, rows: Relation, selected: Selected):
 /** Nothing if the query treats no partitions, and an empty list if they have no key in common. */
 function partitionKeys(select: Select, selected: Selected): Expr[] | undefined {
   const lists: Expr[][] = [];
+  // In a window over rows that are not grouped, a column wins over an alias: `SELECT k::INT AS k ... PARTITION BY k`.
+  const resolvePartition = (key: Expr): Expr =>
+    resolveSurely(
+      key,
+      select.grouping === 'none' && select.orderBy.every(hasNoWindow) && !select.distinctOn
+        ? { ...selected, outputs: [] }
+        : selected,
+    );
   const written = [...select.items, ...select.orderBy].map(({ expr }) => expr);
   for (const expr of [...written, ...select.rest]) {
     forEachPart(expr, (part) => {
       // A macro that was not looked into may hide a window.
       if (part.kind === 'call' && selected.functions.classOf(part.name) === 'macro') lists.push([]);
       if (part.kind === 'opaque' && part.what === 'window')
-        lists.push(part.args.slice(0, part.partitions ?? 0).map((key) => resolveSurely(key, selected)));
+        lists.push(part.args.slice(0, part.partitions ?? 0).map(resolvePartition));
     });
   }
   if (select.distinctOn) lists.push(select.distinctOn.map((key) => resolveKey(key, selected)));
   if (select.groups) lists.push(sharedGroups(select.groups, selected));
   const [first, ...others] = lists;
   return first?.filter((key) => isExact(key) && others.every((list) => list.some((other) => isSame(key, other))));
+}
+
+function hasNoWindow({ expr }: { readonly expr: Expr }): boolean {
+  return !contains(expr, (part) => part.kind === 'opaque' && part.what === 'window');
 }
 
 function sharedGroups(groups: NonNullable<Select['groups']>, selected: Selected): Expr[] {

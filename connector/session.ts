@@ -223,9 +223,15 @@ export class Session implements UserSession {
     return this.knowsFunctions ? functions?.value.macroIds.size !== 0 : this.#shared.functionsVersion > 0;
   }
 
-  /** A transaction keeps the macros that there were when it began, so only the user's own connection can tell. */
+  /** A transaction keeps the macros that there were when it began. */
+  sharesMacros({ hasTemporaryMacros }: Functions): boolean {
+    return !this.#transaction && !this.isIsolated && !hasTemporaryMacros;
+  }
+
   async confirmMacros(functions: Functions): Promise<boolean> {
-    const holds = this.streaming || (await seesMacros(this.connection, functions));
+    const ask = (connection: DuckDBConnection): Promise<boolean> => seesMacros(connection, functions);
+    const holds =
+      this.streaming || (await (this.sharesMacros(functions) ? this.#engine.borrow(ask) : ask(this.connection)));
     if (!holds) this.#shared.functionsVersion++;
     return holds;
   }

@@ -14,6 +14,7 @@ import { Checks } from './checks.ts';
 import type { StatementContext } from './context.ts';
 import { type Effects, effectsOf } from './effects.ts';
 import { Isolation } from './isolation.ts';
+import { MacroCheck } from './macro-check.ts';
 import { whyNoScan } from './may-read.ts';
 import { planScan, type ScanPlan } from './plan-scan.ts';
 import { type Request, sideRequest } from './request.ts';
@@ -96,16 +97,19 @@ async function planOnce(
     return { plan: { scans: sites.map((site) => unplannedScan(site, query)), timings } };
 
   const checks = new Checks(query, request);
+  // An inlined scalar macro is no longer in the statement, so the list that it came from is the one to confirm.
+  const macros = new MacroCheck(
+    inlinedFrom ?? (query.statement.expandsMacros ? query.catalog.functions : undefined),
+    session,
+  );
   const sides = past.includes('side-failed') ? undefined : isolation;
   const { context, plans, lookupMs } = await planScans(query, request, checks, sides).finally(() =>
-    checks.sessionIsIdle(),
+    Promise.all([checks.sessionIsIdle(), macros.isIdle()]),
   );
   const narrowed = [...plans].flatMap(([site, { narrowing }]) => (narrowing ? [{ site, ...narrowing }] : []));
   const skips = narrowed.length > 0;
   if ((skips || request.mode === 'explain') && !(await checks.pass(context))) return { retry: 'changed' };
-  // An inlined scalar macro is no longer in the statement, so the list that it came from is the one to confirm.
-  const macros = inlinedFrom ?? (query.statement.expandsMacros ? query.catalog.functions : undefined);
-  if (skips && macros && !(await session.confirmMacros(macros))) return { retry: 'changed' };
+  if (skips && !(await macros.pass())) return { retry: 'changed' };
   const missesIndexFile = context.opened.some(({ trouble }) => trouble.missesIndexFile);
   if (missesIndexFile && !past.includes('index-moved')) return { retry: 'index-moved' };
   if (skips && (await isolation.isSpoiled())) return { retry: 'side-failed' };

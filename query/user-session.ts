@@ -38,6 +38,8 @@ export interface UserSession {
   mayBeMacros(names: readonly string[]): Promise<boolean>;
   /** Whether this connection sees just the macros of this list. If not, the next list is made afresh. */
   confirmMacros(functions: Functions): Promise<boolean>;
+  /** Whether `confirmMacros` can ask a private connection, and so leaves this one free. */
+  sharesMacros(functions: Functions): boolean;
   columnsOf(snapshot: Snapshot, table: CatalogEntry): Promise<readonly Column[] | undefined>;
   /** Whether the settings, and these tables and views, are still as in the snapshot. */
   confirm(snapshot: Snapshot, entries: ReadonlySet<CatalogEntry>): Promise<boolean>;

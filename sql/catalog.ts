@@ -40,6 +40,7 @@ export interface Functions {
   /** The macros of this folded name, in any schema. */
   macrosOf(name: string): readonly Macro[];
   readonly macroIds: ReadonlySet<string>;
+  readonly hasTemporaryMacros: boolean;
   /** The bodies of the user's macros, which can name things that the statement's own text does not. */
   readonly macroText: string;
 }

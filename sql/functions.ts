@@ -90,6 +90,7 @@ export async function loadFunctions(connection: DuckDBConnection): Promise<Funct
     isKnown: (name) => others.has(name) || named.has(name),
     macrosOf: (name) => named.get(name) ?? [],
     macroIds: new Set(own.map(({ id }) => id)),
+    hasTemporaryMacros: own.some(({ database }) => database === 'temp'),
     macroText: [...macros].map(String).sort().join(' '),
   };
 }

@@ -25,7 +25,7 @@ beforeAll(async () => {
     CREATE MACRO lambdas(n) AS TABLE SELECT list_transform([1], lambda n: n + 1) AS l FROM orders WHERE id = n;
     CREATE SCHEMA api; CREATE MACRO api.fetch_one(n) AS TABLE FROM orders WHERE id = n;
     CREATE MACRO api.twice(x) AS x * 2;
-    CREATE TEMP MACRO passing(n) AS TABLE FROM orders WHERE id = n;
+    CREATE MACRO passing(n) AS TABLE FROM orders WHERE id = n;
     CREATE MACRO chosen() AS 21;
     CREATE MACRO first_one() AS 1;
     CREATE MACRO same(x) AS x;
@@ -164,6 +164,13 @@ describe('through a handle that is not wrapped', () => {
     await connection.run('COMMIT');
     expect((await connection.runAndReadAll('SELECT id FROM kept()')).getRows()).toEqual([[22n]]);
   });
+});
+
+test('a temporary macro is looked into on its own connection', async () => {
+  const connection = await t.db.connect();
+  await connection.run('CREATE TEMP MACRO mine(n := 21) AS TABLE FROM orders WHERE id = n');
+  const { value, opened } = await t.watch(() => connection.runAndReadAll('SELECT id FROM mine()'));
+  expect([value.getRows(), opened]).toEqual([[[21n]], [`${t.dir}/f005.parquet`]]);
 });
 
 test('a prepared statement passes each value to the macro', async () => {

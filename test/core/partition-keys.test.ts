@@ -105,6 +105,11 @@ test('a filter on a column that is no key says what stopped it', async () => {
   expect(scan.reason.code).toBe('filter-blocked');
 });
 
+test('a join to a function of a column that grouping sets leave NULL keeps its rows', async () => {
+  const sets = 'SELECT team, id FROM picks GROUP BY team, ROLLUP (id)';
+  expect((await t.check(`FROM lake l JOIN (${sets}) g ON l.id = coalesce(g.id, 22)`)).rows).toHaveLength(2);
+});
+
 test('under a default collation, only plain comparisons of a text key move', async () => {
   await t.both("SET default_collation = 'nocase'");
   const { rows } = await t.check(`${counted('word', 'word')} WHERE ascii(x) = 65`);

@@ -1,4 +1,5 @@
 import { DuckDBTimestampValue } from '@duckdb/node-api';
+import { sparkCoverage } from '../../index.ts';
 import { numbersOf } from '../support/shapes.ts';
 import { indexedLake } from '../support/skipping.ts';
 
@@ -68,6 +69,10 @@ test.each([
   '(1, a) < (2, 0)',
 ])('the answer is kept: %s', async (filter) => {
   expect((await t.check(`FROM ${t.lake} WHERE ${filter}`)).report.reason).toBeUndefined();
+});
+
+test('a row value skips nothing for Spark, which puts NULL first within one', async () => {
+  expect((await sparkCoverage(t.connection, `SELECT id FROM ${t.lake} WHERE (a, b) < (1, 1)`)).paths).toHaveLength(8);
 });
 
 test('a row value can match the rows that an outer join pads', async () => {

@@ -1,5 +1,5 @@
 import { DuckDBTimestampValue } from '@duckdb/node-api';
-import { sparkCoverage } from '../../index.ts';
+import { sparkCoverage } from '../../connector/spark.ts';
 import { numbersOf } from '../support/shapes.ts';
 import { indexedLake } from '../support/skipping.ts';
 

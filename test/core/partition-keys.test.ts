@@ -6,11 +6,11 @@ import { indexedLake } from '../support/skipping.ts';
 const SELECT = `i AS id, (i % 32)::INT AS account, i // 32 AS version, 'c' || i % 32 AS "Code", {'part': i % 32} AS s,
   (CASE WHEN i = 1 THEN '-0.0' WHEN i = 2 THEN '0.0' ELSE i::VARCHAR END)::DOUBLE AS zero,
   CASE WHEN i = 1 THEN INTERVAL 1 MONTH WHEN i = 2 THEN INTERVAL 30 DAY ELSE to_seconds(i) END AS span,
-  CASE WHEN i = 1 THEN 'a' WHEN i = 2 THEN 'A' ELSE 'w' || i END AS word, DATE '2030-01-01' + i::INT AS day`;
+  CASE WHEN i = 1 THEN 'a' WHEN i = 2 THEN 'A' ELSE 'w' || i END AS word, DATE '2030-01-01' + i::INT AS day, [i, i + 100] AS tags`;
 
 let t;
 beforeAll(async () => {
-  const columns = ['id', 'account', 'version', 'Code', 's.part', 'zero', 'span', 'word', 'day'];
+  const columns = ['id', 'account', 'version', 'Code', 's.part', 'zero', 'span', 'word', 'day', 'tags'];
   t = await indexedLake({ select: SELECT, columns });
   await t.both(`CREATE VIEW lake AS FROM ${t.lake};
     CREATE TABLE recent AS SELECT 500::SMALLINT AS small, 500::BIGINT AS big, 0.5::DOUBLE AS real, TIMESTAMP '2030-01-22' AS at_, '21' AS text;
@@ -76,6 +76,9 @@ test.each([
   'FROM (SELECT id, count(*) OVER (PARTITION BY 1) AS n FROM lake) WHERE id = 21',
   'FROM (SELECT id, version, count(*) OVER (PARTITION BY version) AS n FROM lake) w WHERE EXISTS (FROM picks p WHERE p.id = w.id)',
   'FROM (SELECT id, version, count(*) OVER (PARTITION BY version) AS n FROM lake) JOIN picks USING (id)',
+  'FROM (SELECT b, count(*) OVER (PARTITION BY a) AS n FROM lake, unnest(tags) x(a), unnest(tags) y(b)) WHERE b = 21',
+  'FROM (SELECT tag, count(*) OVER (PARTITION BY version) AS n FROM lake, unnest(tags) x(tag)) WHERE tag = 21',
+  'FROM (SELECT unnest(tags) AS tag, n FROM (SELECT tags, count(*) OVER (PARTITION BY version) AS n FROM lake)) WHERE tag = 21',
   'SELECT id FROM lake QUALIFY count(*) OVER (PARTITION BY version) = 32 AND id = 21',
   'FROM (SELECT b, count(*) OVER (PARTITION BY a) AS n FROM (SELECT id AS a, id AS b FROM lake UNION ALL SELECT id, big FROM picks, recent)) WHERE b = 500',
   'FROM (SELECT DISTINCT ON (id) version AS id, id AS x FROM lake ORDER BY 1, 2) WHERE x = 21',

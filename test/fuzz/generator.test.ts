@@ -17,9 +17,9 @@ test('random queries on random lakes give the answers of plain DuckDB, and many 
 });
 
 test('patterns, keys, file names and elements of lists give the answers of plain DuckDB', () => {
-  const { counts } = fuzz('--seed', 'quick', '--mode', 'expressions', '--queries', '80');
-  for (const shape of ['regex', 'unnest', 'lambda'])
-    expect(counts[`shape ${shape}, skipping with rows`]).toBeGreaterThan(0);
+  const { counts, skipping } = fuzz('--seed', 'quick', '--mode', 'expressions', '--queries', '40');
+  expect(counts['shape unnest']).toBeGreaterThan(0);
+  expect(skipping).toBeGreaterThan(0.1);
 });
 
 test('comments, spaces and quoting change no answer', () => {

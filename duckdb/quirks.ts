@@ -18,6 +18,12 @@ export const QUIRKS = {
   hasLossyViewText: IS_DUCKDB_1,
 
   /**
+   * A macro's default is shown without its type. After `CREATE MACRO m(n := 5::BIGINT) AS n`, the error of
+   * `SELECT m(1, 2)` lists `m(n := 5)`.
+   */
+  hasLossyDefaults: IS_DUCKDB_1,
+
+  /**
    * Where one Parquet file's statistics show that all values of a struct's field pass a filter, the struct is tested
    * for NULL instead of the field. So `FROM 'one.parquet' WHERE s.x > 0` also gives the rows in which `s.x` is NULL.
    * Given several files, DuckDB does not look at their statistics.
@@ -49,6 +55,15 @@ export const QUIRKS = {
    * decides for each file.
    */
   samplesJsonRecords: IS_DUCKDB_1,
+
+  /** The column of `FROM unnest([1]) AS u` is `unnest` on 1.5. On 2.0 it is `u`, and answers to both names. */
+  namesUnnestByAlias: !IS_DUCKDB_1,
+
+  /**
+   * DuckDB 2.0 parses `j->'a'->>'b'` as `j->('a'->>'b')`, and then binds it as `(j->'a')->>'b'`, even where the first
+   * brackets were written.
+   */
+  regroupsArrows: !IS_DUCKDB_1,
 } as const;
 
 /**

@@ -9,7 +9,9 @@ import { engineOf } from '../lake/reading/facts.ts';
 import { readingsOf } from '../lake/reading/ways.ts';
 import type { Site } from '../sql/document.ts';
 import type { Request } from './request.ts';
+import { withKeySpellings } from './spellings.ts';
 import { Trouble } from './trouble.ts';
+import { leftOutIndexes, unassignedIndexes } from './unused-indexes.ts';
 import type { Snapshot } from './user-session.ts';
 
 /** A scan whose paths are known. */
@@ -79,10 +81,15 @@ export async function openScan(
     });
     if (lake.settled) lakes.set(key, lake);
   }
-  const { usable, drifted, outdated } = openIndexes(lake, { settings });
+  const { usable, drifted, unused } = openIndexes(lake, { settings });
   const { only } = runtime.options;
   const isAllowed = ({ column }: OpenIndex): boolean => only?.includes(column) ?? true;
-  const indexes = { usable: usable.filter(isAllowed), drifted: drifted.filter(isAllowed), outdated };
+  const allowed = usable.filter(isAllowed);
+  const indexes = {
+    usable: await withKeySpellings(allowed, lake.columns, text, runtime.parser),
+    drifted: drifted.filter(isAllowed),
+    unused: () => [...leftOutIndexes(usable, allowed), ...unused(), ...unassignedIndexes(ofFormat, readings, lake)],
+  };
 
   const trouble = new Trouble();
   for (const problem of catalogs.flatMap(({ problems }) => problems)) trouble.warn(problem.reason);

@@ -5,19 +5,21 @@ import { causeOf } from '../duckdb/failures.ts';
 import { UNTESTED_DUCKDB } from '../duckdb/version.ts';
 import type { Site } from '../sql/document.ts';
 import { LIMITS } from '../sql/limits.ts';
-import { MAY_SCAN } from '../sql/reader.ts';
-import { type Replacement, spliceDocument } from '../sql/splice.ts';
-import { type EmbeddedQuery, embeddedQuery, splice } from '../sql/statements.ts';
+import type { PlannedQuery } from '../sql/planned-query.ts';
+import { editsOf, type Replacement } from '../sql/splice.ts';
+import { splice } from '../sql/statements.ts';
 import { hasQuoteInComment, hasWideSpace } from '../sql/tokens.ts';
 import { type BoundQuery, filterScans, findScans, isIndexed, isSmall } from './analyse.ts';
 import { Checks } from './checks.ts';
 import type { StatementContext } from './context.ts';
 import { type Effects, effectsOf } from './effects.ts';
 import { Isolation } from './isolation.ts';
+import { MacroCheck } from './macro-check.ts';
+import { whyNoScan } from './may-read.ts';
 import { planScan, type ScanPlan } from './plan-scan.ts';
 import { type Request, sideRequest } from './request.ts';
+import { respell } from './respell.ts';
 import { unplannedScan } from './scan-report.ts';
-import { warmUp } from './warm-up.ts';
 
 export interface StatementPlan {
   /** Absent if the statement runs as written. */
@@ -73,31 +75,41 @@ async function obstacleTo(sql: string, { runtime: { options }, session }: Reques
   if (options.strategy === 'off') return reason('off');
   if (UNTESTED_DUCKDB && !options.allowUntestedDuckDB) return reason('untested-duckdb', UNTESTED_DUCKDB);
   if (sql.length > LIMITS.characters) return reason('too-large', `more than ${LIMITS.characters} characters`);
-  return MAY_SCAN.test(sql) || (await session.mayNameView(sql)) ? undefined : reason('no-lake');
+  return whyNoScan(sql, session);
 }
 
-async function planOnce(sql: string, request: Request, isolation: Isolation, past: readonly Retry[]): Promise<Attempt> {
-  const { session } = request;
+async function planOnce(
+  written: string,
+  given: Request,
+  isolation: Isolation,
+  past: readonly Retry[],
+): Promise<Attempt> {
+  const { session } = given;
   const started = performance.now();
-  const span = embeddedQuery(sql);
-  const text = sql.slice(span.start, span.end);
-  if (!session.knowsFunctions) await warmUp(text, request);
-  const query = await findScans(text, await session.snapshot(), request, past.includes('index-moved'));
+  const { sql, planned, inlinedFrom } = await respell(written, given);
+  const request = planned.knowsParameters ? given : { ...given, parameters: new Map() };
+  const query = await findScans(planned.text, await session.snapshot(), request, past.includes('index-moved'));
   const { sites } = query.statement;
   const parsed = performance.now();
   const timings = { parse: parsed - started, list: 0, lookup: 0 };
-  if (sites.length === 0) return { plan: { ...unplanned(reason('no-lake')), timings } };
+  if (sites.length === 0) return { plan: { ...unplanned(query.statement.unseen ?? reason('no-lake')), timings } };
   if (!query.scans.some(isIndexed))
     return { plan: { scans: sites.map((site) => unplannedScan(site, query)), timings } };
 
   const checks = new Checks(query, request);
+  // An inlined scalar macro is no longer in the statement, so the list that it came from is the one to confirm.
+  const macros = new MacroCheck(
+    inlinedFrom ?? (query.statement.expandsMacros ? query.catalog.functions : undefined),
+    session,
+  );
   const sides = past.includes('side-failed') ? undefined : isolation;
   const { context, plans, lookupMs } = await planScans(query, request, checks, sides).finally(() =>
-    checks.sessionIsIdle(),
+    Promise.all([checks.sessionIsIdle(), macros.isIdle()]),
   );
   const narrowed = [...plans].flatMap(([site, { narrowing }]) => (narrowing ? [{ site, ...narrowing }] : []));
   const skips = narrowed.length > 0;
   if ((skips || request.mode === 'explain') && !(await checks.pass(context))) return { retry: 'changed' };
+  if (skips && !(await macros.pass())) return { retry: 'changed' };
   const missesIndexFile = context.opened.some(({ trouble }) => trouble.missesIndexFile);
   if (missesIndexFile && !past.includes('index-moved')) return { retry: 'index-moved' };
   if (skips && (await isolation.isSpoiled())) return { retry: 'side-failed' };
@@ -105,9 +117,9 @@ async function planOnce(sql: string, request: Request, isolation: Isolation, pas
   const replacements = new Map(narrowed.map(({ site, replacement }) => [site, replacement]));
   return {
     plan: {
-      rewritten: skips ? rewrite(sql, span, query, replacements) : undefined,
+      rewritten: skips ? rewrite(sql, planned, query, replacements) : undefined,
       keptPaths: new Map(narrowed.map(({ site, paths }) => [site, paths])),
-      effects: effectsOf(span, context),
+      effects: effectsOf(planned, context),
       scans: sites.map((site) => plans.get(site)?.report ?? unplannedScan(site, query)),
       timings: { ...timings, list: performance.now() - parsed - lookupMs, lookup: lookupMs },
     },
@@ -142,8 +154,8 @@ async function planScans(
   return { context, plans, lookupMs: performance.now() - listed };
 }
 
-function rewrite(sql: string, span: EmbeddedQuery, query: BoundQuery, replacements: Map<Site, Replacement>): string {
-  const rewritten = splice(sql, [{ ...span, text: spliceDocument(query.statement.root, replacements) }]);
+function rewrite(sql: string, planned: PlannedQuery, query: BoundQuery, replacements: Map<Site, Replacement>): string {
+  const rewritten = splice(sql, editsOf(query.statement.root, replacements).map(planned.inStatement));
   if (hasWideSpace(sql + rewritten) && hasQuoteInComment(sql))
     throw new Refusal('unparsed', 'it has a no-break space or its like, and a quote in a comment');
   return rewritten;

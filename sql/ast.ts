@@ -4,12 +4,14 @@ export type Comparison = '=' | '<>' | '<' | '<=' | '>' | '>=' | 'IS DISTINCT FRO
 
 /**
  * `in` is `args[0] IN (the rest)`, and `any` is `args[0] = ANY (the list args[1])`. `case` alternates WHEN and THEN
- * and ends with ELSE. `either` is a set operation's column: one argument for each branch.
+ * and ends with ELSE. `either` is a set operation's column: one argument for each branch. `unnested` is one element of a
+ * list. `some` says that a row's list has an element that passes a test, in which `element` stands for it.
  */
 export type Operator =
   | Comparison
   | ('and' | 'or' | 'not' | 'is null' | 'is not null' | 'in' | 'any' | 'between')
-  | ('coalesce' | 'case' | 'try' | 'subscript' | 'dot' | 'either');
+  | ('coalesce' | 'case' | 'try' | 'subscript' | 'dot' | 'either')
+  | ('unnested' | 'some' | 'element');
 
 interface Node<Kind extends string> {
   readonly kind: Kind;
@@ -37,6 +39,8 @@ export interface Field extends Node<'field'> {
   readonly type: DataType;
   /** Seen through GROUP BY, DISTINCT or a set operation, which may let an equal value stand in for this one. */
   readonly merged?: boolean;
+  /** The same value as a column of a subquery around the use, which may have fewer rows. */
+  readonly origin?: Field;
 }
 
 /** A type as DuckDB prints it, with the members of a struct and the element of a list. */
@@ -75,6 +79,14 @@ export interface Star extends Node<'star'> {
   readonly rename: readonly (readonly [from: string, to: string])[];
 }
 
+export interface Opaque extends Node<'opaque'> {
+  readonly what: string;
+  /** For a `window`, how many of the first arguments are its PARTITION BY. */
+  readonly partitions?: number;
+  /** For a `call` that is opaque only for this, the schema or the receiver in `x.f()`. */
+  readonly qualifier?: readonly string[];
+}
+
 /** An expression, the same on every DuckDB version. What is not understood is `opaque`, with its parts in `args`. */
 export type Expr =
   | Literal
@@ -89,7 +101,7 @@ export type Expr =
   | (Node<'parameter'> & { readonly id: string })
   | (Node<'bound'> & Bound)
   | (Node<'raw'> & { readonly sql: string })
-  | (Node<'opaque'> & { readonly what: string });
+  | Opaque;
 
 export interface Cte {
   readonly name: string;
@@ -112,6 +124,10 @@ interface QueryBase {
   readonly distinct: boolean;
   /** LIMIT, OFFSET, DISTINCT ON or an unknown modifier: whether a row is kept depends on other rows. */
   readonly picksRows: boolean;
+  /** It picks rows by more than DISTINCT ON and QUALIFY, which pick within partitions. */
+  readonly cutsRows: boolean;
+  /** This, `groups` and `qualify` repeat parts of `rest`, without their subqueries. */
+  readonly distinctOn?: readonly Expr[] | undefined;
   /** Expressions that matter only for the subqueries, windows and macros in them. */
   readonly rest: readonly Expr[];
 }
@@ -122,7 +138,10 @@ export interface Select extends QueryBase {
   readonly from: TableRef;
   readonly where?: Expr | undefined;
   readonly grouping: 'none' | 'plain' | 'sets';
+  /** The keys of grouping sets. */
+  readonly groups?: readonly { readonly expr: Expr; readonly isInEverySet: boolean }[] | undefined;
   readonly having?: Expr | undefined;
+  readonly qualify?: Expr | undefined;
   readonly sampled: boolean;
 }
 

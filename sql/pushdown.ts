@@ -11,30 +11,38 @@ import {
   type TableRef,
   UNKNOWN_TYPE,
 } from './ast.ts';
+import { withoutBars } from './barred.ts';
 import type { Functions, TableColumns } from './catalog.ts';
 import { asConstantTable, constantColumns } from './constant-tables.ts';
-import type { BoundStatement, Document, Site } from './document.ts';
-import { clausesOf, conjunctsOf, contains, fieldsOf } from './expr.ts';
+import { asDerived, textOfSummary } from './derived.ts';
+import type { Binding, BoundStatement, Document, Site } from './document.ts';
+import { listBehind } from './element-fields.ts';
+import { clausesOf, conjunctsOf, contains } from './expr.ts';
 import { type From, joined } from './joins.ts';
+import { unlessCaptured } from './lambdas.ts';
 import { LIMITS } from './limits.ts';
-import { textOfSubquery } from './locate.ts';
-import { extremes, topK } from './rankings.ts';
+import { spanOfSubquery } from './locate.ts';
+import { partitioned } from './partition-keys.ts';
+import { extremes, rank, topK, topKOfSet } from './rankings.ts';
 import {
   aliasesOf,
   attach,
   blockFilters,
-  combine,
   markMerged,
   mergedExpr,
   mergedOutputs,
-  project,
   type Relation,
   UNKNOWN_RELATION,
   withoutOuterFields,
 } from './relation.ts';
 import { isRepeatableTable } from './repeatable.ts';
 import { GAP, member, outputsOf, renamed, resolveColumn, type Scope, UNKNOWN, UNKNOWN_SCOPE } from './scope.ts';
+import { project } from './select-list.ts';
+import { combine } from './set-operations.ts';
+import { expandCondition } from './stars.ts';
+import { asElement, unnestedTable } from './unnest.ts';
 import type { SubqueryFacts, Use } from './use.ts';
+import { virtualColumns } from './virtual-columns.ts';
 
 export interface Environment {
   readonly functions: Functions;
@@ -84,9 +92,13 @@ class Analyser implements Analysis {
           query,
           query.branches.map((branch) => this.query(branch, document, parent)),
         );
+      if (query.kind === 'set' && !query.distinct && query.rest.length === 0) {
+        const limit = query.limit?.map((expr) => this.#environment.constantOf(expr) ?? expr);
+        rank(relation, topKOfSet(query, relation.outputs, limit));
+      }
     }
     if (query.distinct) relation = { ...relation, outputs: mergedOutputs(relation.outputs), plain: undefined };
-    return query.picksRows ? blockFilters(relation) : relation;
+    return query.cutsRows || (query.picksRows && query.kind !== 'select') ? blockFilters(relation) : relation;
   }
 
   #parts({ queries, tables, exprs }: Parts, document: Document): Relation {
@@ -103,14 +115,22 @@ class Analyser implements Analysis {
     const constants = asConstantTable(select, functions, constantOf);
     if (constants) return this.#from(constants, document, parent);
     const from = this.#from(select.from, document, parent);
-    // Aliases hide the outer query's names everywhere, but are followed only in the WHERE.
+    // Aliases hide the outer query's names everywhere, but are followed only in the WHERE and in keys.
     const aliases = new Map(select.items.filter(({ alias }) => alias).map(({ alias }) => [foldName(alias), UNKNOWN]));
     const scope = { ...from.scope, aliases, parent };
     const resolve = (expr: Expr): Expr => this.#resolve(expr, document, scope);
-    const outputs = project(select, { scope, star: from.outputs }, resolve, functions);
+    const source = { scope, star: from.outputs };
+    const outputs = project(select, source, resolve, functions);
+    const aliased = { ...scope, aliases: aliasesOf(select, outputs) };
+    const selected = {
+      scope: aliased,
+      outputs,
+      functions,
+      resolve: (expr: Expr) => this.#resolve(expr, document, aliased),
+    };
     const rows = select.sampled ? blockFilters(from) : from;
     if (select.where) {
-      const where = this.#resolve(select.where, document, { ...scope, aliases: aliasesOf(select, outputs) });
+      const where = expandCondition(select.where, source, selected.resolve);
       attach(rows, where);
       conditions.push(...conjunctsOf(where));
     }
@@ -129,41 +149,58 @@ class Analyser implements Analysis {
     const limit = select.limit?.map(resolve);
     for (const expr of select.rest) resolve(expr);
 
+    const inPartitions = partitioned(select, rows, selected);
+    if (inPartitions) return inPartitions;
+
     const written = [...select.items.map(({ expr }) => expr), ...select.orderBy.map(({ expr }) => expr)];
     const has = (test: (part: Expr) => boolean): boolean => written.some((expr) => contains(expr, test));
     const classOf = (part: Expr): string | undefined =>
       part.kind === 'call' ? functions.classOf(part.name) : undefined;
-    // A macro may hide a window.
-    const seesOtherRows = has(
-      (part) => (part.kind === 'opaque' && part.what === 'window') || classOf(part) === 'macro',
-    );
-    if (seesOtherRows || select.grouping === 'sets') return blockFilters({ ...rows, outputs: mergedOutputs(outputs) });
     if (select.grouping === 'plain') return { ...rows, outputs: mergedOutputs(outputs), plain: undefined };
 
     // DuckDB may call such a function for the rows that a LIMIT then drops.
     if (has((part) => classOf(part) === 'volatile')) return { ...rows, outputs, plain: undefined };
     const keepsRows = !has((part) => classOf(part) === 'other');
-    const isSimple = rows.plain && !select.distinct && select.rest.length === 0;
-    const rankings = keepsRows ? topK(select, outputs, ordered[0], limit) : extremes(select, outputs);
-    // A correlated query may be ordered by a column of the query around it.
-    const isOwn = rankings?.every(({ expr }) => fieldsOf(expr).every(({ use }) => use === rows.plain?.id));
-    if (rows.plain && isSimple && rankings && isOwn) rows.plain.rankings = rankings;
-    return { ...rows, outputs, plain: keepsRows ? rows.plain : undefined };
+    const rankings = keepsRows ? topK(select, outputs, ordered, limit) : extremes(select, outputs, functions);
+    if (!select.distinct && select.rest.length === 0) rank(rows, rankings);
+    // A filter on the one row of an aggregate says nothing of which rows are the first.
+    if (rankings && !keepsRows) return { outputs, reach: new Map(), blocked: [] };
+    return { ...rows, outputs, plain: keepsRows && !select.qualify ? rows.plain : undefined };
   }
 
-  #from(ref: TableRef, document: Document, parent: Scope | undefined): From {
+  #from(ref: TableRef, document: Document, parent: Scope | undefined, isJoined = false): From {
     if (++this.#visited > LIMITS.tableUses)
       throw new Refusal('too-large', `more than ${LIMITS.tableUses} uses of tables`);
     if (ref.kind === 'join') return this.#join(ref, document, parent);
     if (ref.kind === 'empty')
       return { outputs: [], reach: new Map(), blocked: [], scope: { tables: [], using: new Map() } };
-    const relation = this.#table(ref, document, parent);
+    const relation = isJoined ? this.#joinedTable(ref, document, parent) : this.#table(ref, document, parent);
     const outputs = renamed(relation.outputs, ref.columnAliases);
     const binding = document.bindings.get(ref);
     const entry = binding?.kind === 'view' ? binding.view.entry : binding?.kind === 'table' ? binding.entry : undefined;
-    const alias = foldName(ref.alias || (binding?.kind === 'scan' ? binding.site.implicitAlias : implicitAlias(ref)));
-    const scope = { tables: [{ alias, outputs, entry: ref.alias ? undefined : entry }], using: new Map() };
-    return { ...(ref.sampled ? blockFilters(relation) : relation), outputs, scope };
+    const alias = foldName(ref.alias || implicitAlias(ref, binding));
+    const hidden = binding?.kind === 'scan' ? virtualColumns(binding.site, relation) : relation.hidden;
+    const scope = { tables: [{ alias, outputs, hidden, entry: ref.alias ? undefined : entry }], using: new Map() };
+    return { ...(ref.sampled ? blockFilters(relation) : relation), outputs, hidden: undefined, scope };
+  }
+
+  /** A side of a join that sums rows up or picks some gets a use of its own, beside those within it. */
+  #joinedTable(ref: TableRef, document: Document, parent: Scope | undefined): Relation {
+    const { functions } = this.#environment;
+    const [firstUse, firstField] = [this.uses.length, this.#fieldUses.length];
+    const relation = this.#table(ref, document, parent);
+    const text = this.#standsAlone(document, firstUse, firstField) && textOfSummary(ref, relation, document, functions);
+    if (!text) return relation;
+    const gap = relation.outputs.findIndex((output) => output.gap);
+    const facts = { ...text, width: gap < 0 ? relation.outputs.length : gap, uses: this.uses.slice(firstUse) };
+    const use: Use = { id: this.uses.length, text: facts, filters: [] };
+    this.uses.push(use);
+    return asDerived(relation, use, functions);
+  }
+
+  /** Whether what was analysed since these counts is in the statement's own text, and named no field from around it. */
+  #standsAlone(document: Document, firstUse: number, firstField: number): boolean {
+    return document === this.#statement.root && !this.#fieldUses.slice(firstField).some((use) => use < firstUse);
   }
 
   #table(ref: TableRef, document: Document, parent: Scope | undefined): Relation {
@@ -172,6 +209,9 @@ class Analyser implements Analysis {
       return withoutOuterFields(this.query(ref.query, document, parent), firstUse);
     }
     if (ref.kind === 'other') return this.#parts(ref.parts, document);
+    const lateral = (expr: Expr): Expr => this.#resolve(expr, document, { tables: [], using: new Map(), parent });
+    const unnested = ref.kind === 'function' && unnestedTable(ref, lateral);
+    if (unnested) return unnested;
     const written = ref.kind === 'values' ? ref.rows : ref.kind === 'function' ? [[ref.call]] : [];
     const constants = written.map((row) => row.map((expr) => this.#resolve(expr, document, UNKNOWN_SCOPE)));
     const names = constantColumns(ref, constants, this.#environment.functions);
@@ -193,9 +233,14 @@ class Analyser implements Analysis {
           this.#environment.tableColumns.get(binding.entry),
         );
       }
+      case 'expansion': {
+        // DuckDB binds it as a subquery in the call's place.
+        const [inner, firstUse] = [binding.expansion.document, this.uses.length];
+        return withoutOuterFields(this.query(inner.parsed.query, inner, parent), firstUse);
+      }
       case 'cte': {
         // A CTE may be correlated with the query that defines it, which is not this one.
-        const relation = this.query(binding.cte.query, document, undefined);
+        const relation = this.query(binding.cte.query, binding.document, undefined);
         return { ...relation, outputs: renamed(relation.outputs, binding.cte.columns) };
       }
       case 'view': {
@@ -214,13 +259,13 @@ class Analyser implements Analysis {
       outputs: columns ? outputsOf(use.id, columns) : [GAP],
       reach: new Map([[use, false]]),
       blocked: [],
-      plain: use,
+      plain: [use],
     };
   }
 
   #join(join: Join, document: Document, parent: Scope | undefined): From {
-    const left = this.#from(join.left, document, parent);
-    const right = this.#from(join.right, document, { ...left.scope, parent });
+    const left = this.#from(join.left, document, parent, true);
+    const right = this.#from(join.right, document, { ...left.scope, parent }, true);
     return joined(join, left, right, (expr, scope) => this.#resolve(expr, document, { ...scope, parent }));
   }
 
@@ -230,36 +275,46 @@ class Analyser implements Analysis {
     if (constant) return constant;
     if (expr.kind === 'column') {
       const column = resolveColumn(expr, scope);
-      if (column.kind === 'field') this.#fieldUses.push(column.use);
+      const field = listBehind(column) ?? column;
+      if (field.kind === 'field') this.#fieldUses.push(field.use);
       return column;
     }
     if (expr.args.length === 0 && expr.kind !== 'subquery') return expr;
+    if (expr.kind === 'opaque' && expr.what === 'expansion')
+      return this.#resolve(expr.args[0] ?? UNKNOWN, document, scope);
     const inner = expr.kind === 'opaque' && expr.what === 'lambda' ? UNKNOWN_SCOPE : scope;
     const args = expr.args.map((arg) => this.#resolve(arg, document, inner));
     const resolved =
-      expr.kind === 'subquery' ? this.#subquery({ ...expr, args }, document, scope) : member({ ...expr, args });
+      expr.kind === 'subquery'
+        ? this.#subquery({ ...expr, args }, document, scope)
+        : unlessCaptured(asElement(member({ ...expr, args }), this.#environment.functions), scope);
     // Columns that are used twice in each of many nested queries would otherwise grow without bound.
-    const size = args.reduce((total, arg) => total + (this.#sizes.get(arg) ?? 1), 1);
-    if (size > LIMITS.filterNodes)
+    if (this.#sizeOf(resolved) > LIMITS.filterNodes)
       throw new Refusal('too-large', `an expression has more than ${LIMITS.filterNodes} parts`);
-    this.#sizes.set(resolved, size);
     return resolved;
+  }
+
+  #sizeOf(expr: Expr): number {
+    if (expr.args.length === 0) return 1;
+    const size = this.#sizes.get(expr) ?? expr.args.reduce((total, arg) => total + this.#sizeOf(arg), 1);
+    this.#sizes.set(expr, size);
+    return size;
   }
 
   #subquery(subquery: Subquery, document: Document, scope: Scope): Expr {
     const conditions: Expr[] = [];
     const [firstUse, firstField] = [this.uses.length, this.#fieldUses.length];
     const { outputs } = this.query(subquery.query, document, scope, conditions);
-    const isCorrelated = this.#fieldUses.slice(firstField).some((use) => use < firstUse);
-    const selected = outputs.length === 1 ? outputs[0]?.expr : undefined;
+    const span = this.#standsAlone(document, firstUse, firstField) && spanOfSubquery(document.parsed, subquery);
+    const unbarred = (expr: Expr): Expr => withoutBars(expr, (use) => use >= firstUse);
     // A copy, because the same text is analysed anew for each use of a CTE.
     const query = { ...subquery.query };
     this.subqueries.set(query, {
-      text: document === this.#statement.root && !isCorrelated ? textOfSubquery(document.parsed, subquery) : undefined,
-      selected: selected?.kind === 'field' ? selected : undefined,
+      text: span ? { span } : undefined,
+      selected: outputs.some(({ gap }) => gap) ? undefined : outputs.map(({ expr }) => unbarred(expr)),
       conditions:
         query.kind === 'select' && query.grouping === 'none' && !mayAggregate(query, this.#environment.functions)
-          ? conditions
+          ? conditions.map(unbarred)
           : [],
     });
     return { ...subquery, query };
@@ -277,7 +332,9 @@ function mayAggregate(select: Select, functions: Functions): boolean {
 }
 
 /** `?` where DuckDB's choice is not known. */
-function implicitAlias(ref: TableRef): string {
+function implicitAlias(ref: TableRef, binding: Binding | undefined): string {
+  if (binding?.kind === 'scan') return binding.site.implicitAlias;
+  if (binding?.kind === 'expansion') return 'unnamed_subquery';
   if (ref.kind === 'function' && ref.call.kind === 'call') return ref.call.name;
   if (ref.kind === 'subquery') return 'unnamed_subquery';
   const name = ref.kind === 'named' ? (ref.names.at(-1) ?? '') : '.';

@@ -7,6 +7,7 @@ import { isRemote } from '../../lake/paths/identity.ts';
 import { joinPath } from '../../lake/paths/pattern.ts';
 import type { Group } from '../../planner/plan.ts';
 import type { Column, DataType } from '../../sql/ast.ts';
+import { EACH, listOf } from '../../sql/element-fields.ts';
 import type { Format } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { NOWHERE, type Placement, placeFiles } from './placement.ts';
@@ -113,10 +114,14 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
 export function typeAt(columns: readonly Column[], path: readonly string[]): DataType | 'absent' | 'other' {
   let type: DataType = { sql: '', members: columns };
   for (const name of path) {
-    if (!type.members) return 'other';
+    if (name === EACH && type.element) {
+      type = type.element;
+      continue;
+    }
+    if (name === EACH || !type.members) return 'other';
     const found = type.members.find((column) => foldName(column.name) === foldName(name));
     if (!found) return 'absent';
     type = found.type;
   }
-  return type;
+  return path.includes(EACH) ? listOf(type) : type;
 }

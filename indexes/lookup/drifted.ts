@@ -12,7 +12,7 @@ export async function driftedProbe(condition: Condition, index: OpenIndex): Prom
   if (!kind.serves.includes('equality')) return undefined;
   const stored = codecFor(at(members, 0).index.type) as Codec;
   const keys = driftKeys(condition.keys, subject.codec, stored);
-  const probe = await kind.probe({ keys, test: undefined, fragments: async () => [] }, stored, tuning);
+  const probe = await kind.probe({ keys, test: undefined, needles: async () => ({ all: [] }) }, stored, tuning);
   // Whatever the keys are, this rules out the files in which the column is all NULL.
   return probe ?? (keys.nulls ? undefined : { keys: keySet([{}], true) });
 }

@@ -1,7 +1,8 @@
 import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
-import { Refusal } from '../../base/reasons.ts';
+import { type ReasonCode, Refusal } from '../../base/reasons.ts';
+import { hasBinaryStrings } from '../../duckdb/settings.ts';
 import type { Clause } from '../../sql/cnf.ts';
 import { areCompatible } from '../../sql/predicate.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
@@ -40,8 +41,13 @@ export interface OpenIndexes {
   readonly usable: readonly OpenIndex[];
   /** Those whose values the scan converts to another type. They can only find a superset, by `driftedProbe`. */
   readonly drifted: readonly OpenIndex[];
-  /** Those that do not hold the values that this scan sees. */
-  readonly outdated: readonly StoredIndex[];
+  /** The other stored ones. Only reasons need them, so they are found on demand. */
+  unused(): UnusedIndex[];
+}
+
+export interface UnusedIndex {
+  readonly index: StoredIndex;
+  readonly code: ReasonCode;
 }
 
 export function openIndexes(lake: IndexedLake, { settings }: Pick<LookupContext, 'settings'>): OpenIndexes {
@@ -57,12 +63,12 @@ export function openIndexes(lake: IndexedLake, { settings }: Pick<LookupContext,
     const families = groupBy(members, ({ index }) =>
       JSON.stringify([index.target, index.kind, index.tuning, familyOf(index)]),
     );
-    return [...families.values()].flatMap((family) => openFamily(family, lake) ?? []);
+    return [...families.values()].flatMap((family) => openFamily(family, lake, hasBinaryStrings(settings)) ?? []);
   };
   return {
     usable: open(byHolding.get('string')),
     drifted: open(byHolding.get('object')),
-    outdated: (byHolding.get('undefined') ?? []).map(({ index }) => index),
+    unused: () => (byHolding.get('undefined') ?? []).map(({ index }) => ({ index, code: 'stale-index' })),
   };
 }
 
@@ -71,7 +77,11 @@ function familyOf({ isField, type }: StoredIndex): string {
   return isField && areCompatible(type, 'BIGINT') ? 'BIGINT' : type;
 }
 
-function openFamily(members: readonly Member[], { columns }: IndexedLake): OpenIndex | undefined {
+function openFamily(
+  members: readonly Member[],
+  { columns }: IndexedLake,
+  binaryStrings: boolean,
+): OpenIndex | undefined {
   const { column, kind: kindName, tuning, target, isField, element, type, inputs } = at(members, 0).index;
   // A filter is about the type that the scan has.
   const now = isField ? typeAt(columns, inputs[0]?.path ?? []) : undefined;
@@ -80,11 +90,19 @@ function openFamily(members: readonly Member[], { columns }: IndexedLake): OpenI
   const keyCodec = codec && kind.keyCodec(areCompatible(codec.type, type) ? codec : (codecFor(type) ?? codec), tuning);
   return (
     codec &&
-    keyCodec && { column, kindName, kind, tuning, subject: { target, isField, element, codec }, keyCodec, members }
+    keyCodec && {
+      column,
+      kindName,
+      kind,
+      tuning,
+      subject: { target, isField, element, codec, binaryStrings },
+      keyCodec,
+      members,
+    }
   );
 }
 
-export function labelOf({ kindName, column }: OpenIndex): string {
+export function labelOf({ kindName, column }: Pick<OpenIndex, 'kindName' | 'column'>): string {
   return `${kindName}(${column})`;
 }
 

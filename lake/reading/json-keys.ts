@@ -1,6 +1,7 @@
 import { foldName, quoteText } from '../../base/quote.ts';
-import type { Column } from '../../sql/ast.ts';
+import type { Column, DataType } from '../../sql/ast.ts';
 import { type ColumnText, columnsOf } from '../../sql/data-type.ts';
+import { EACH } from '../../sql/element-fields.ts';
 import type { ReaderOptions } from './reading.ts';
 
 // How the columns that DuckDB detects in JSON relate to the keys in the files.
@@ -41,11 +42,7 @@ export function treeOf(columns: readonly ColumnText[]): readonly Column[] {
 
 /** SQL ignores the case of a name, but the reader minds that of a key. So `ID` is another field than `id`. */
 export function hasKeys(columns: readonly ColumnText[], path: readonly string[]): boolean {
-  let members: readonly Column[] | undefined = treeOf(columns);
-  for (const key of path) {
-    const found: Column | undefined = members?.find(({ name }) => name === key);
-    if (!found) return false;
-    members = found.type.members;
-  }
-  return true;
+  let type: DataType | undefined = { sql: '', members: treeOf(columns) };
+  for (const key of path) type = key === EACH ? type?.element : type?.members?.find(({ name }) => name === key)?.type;
+  return type !== undefined;
 }

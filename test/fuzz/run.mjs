@@ -18,6 +18,7 @@ const MODES = {
   splicing: askRespelled,
   descriptors: askDamaged,
   live: (round) => round.ask(),
+  expressions: (round) => round.askExpression(),
 };
 const FAILURES = ['wrong answer', 'internal error', 'failed upkeep'];
 const MIN_SKIPPING_SHARE = 1 / 3;
@@ -62,8 +63,9 @@ const isDone = () => isInterrupted || tally.of('queries') >= options.queries;
 
 async function play(number) {
   const random = randomOf(options.seed, number);
-  const drawn = random.weighted({ answers: 22, splicing: 2, descriptors: 1, live: 6 });
-  const mode = options.mode === 'all' ? drawn : options.mode;
+  const drawn = random.weighted({ answers: 22, splicing: 2, descriptors: 1, live: options.shape ? 0 : 4 });
+  const mixed = random.fork('expressions').chance(0.08) && !options.shape ? 'expressions' : drawn;
+  const mode = options.mode === 'all' ? mixed : options.mode;
   const dir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'lakeskip-fuzz-')));
   let isKept = false;
   const record = ({ kind, detail, ...context }) => {
@@ -89,6 +91,7 @@ async function play(number) {
     shape: options.shape,
     tally,
     record,
+    hasExpressions: mode === 'expressions',
   });
   try {
     await round.open();

@@ -64,6 +64,12 @@ export const QUIRKS = {
    * brackets were written.
    */
   regroupsArrows: !IS_DUCKDB_1,
+
+  /**
+   * A row of constants is cast to the types of the row that it is compared with, even if that rounds them. So
+   * `FROM range(5) t(k) WHERE (k, 1) = (3.4, 1)` gives 3. Nothing is rounded unless all members are constants that fit.
+   */
+  roundsRowConstants: IS_DUCKDB_1,
 } as const;
 
 /**

@@ -1,15 +1,17 @@
+import { QUIRKS } from '../duckdb/quirks.ts';
 import type { Comparison, Expr } from './ast.ts';
 import type { Functions } from './catalog.ts';
 import { call, hasField, isOp, op, stringOf } from './expr.ts';
 import { isSame } from './same.ts';
 import { typeClassOf } from './type-class.ts';
-import { canonicalType, digitsOf, isIntegerType, withoutWidening } from './widening.ts';
+import { canonicalType, digitsOf, isIntegerType, widensTo, withoutWidening } from './widening.ts';
 
-// DuckDB compares row values as structs, which differs from comparing their members in three ways.
+// DuckDB compares row values as structs, which differs from comparing their members in four ways.
 //
 // - NULL equals NULL, and is greater than any value: `(1, NULL) = (1, NULL)` and `(NULL, 0) > (1, 1)` are true.
 // - A string is not cast to the other side's type: `(10, 1) = ('010', 1)` is false, although `10 = '010'` is true.
 // - DuckDB 1.5 ignores collations within them.
+// - DuckDB 1.5 may or may not round a constant to its column's type, so both readings are allowed for.
 //
 // So a member is compared bare only where its type and the constant's are known to agree. Any other stays in a row of
 // its own, as in `row(a) >= row(c)`, which is still a function of one column, and which DuckDB evaluates.
@@ -39,7 +41,7 @@ export function rowClauses(atom: Expr, context: RowContext): Clauses | undefined
   // For each position, its member in every row.
   const members = left.args.map((_, index) => atom.args.map(({ args }) => withPlainCast(args[index] as Expr, context)));
   if (isOp(atom, '=', 'IS NOT DISTINCT FROM'))
-    return members.map((pair) => [among(hasField(pair[0] as Expr) ? pair : pair.toReversed(), context)]);
+    return members.map((pair) => among(hasField(pair[0] as Expr) ? pair : pair.toReversed(), context));
   if (atom.op === 'in') return listed(members, context);
   if (atom.op === 'between') return between(members, context);
   return atom.op in MIRRORED ? ordered(atom.op as Ordering, members, context) : undefined;
@@ -59,21 +61,41 @@ function withPlainCast(member: Expr, { functions }: RowContext): Expr {
   return isKnown ? { kind: 'cast', type, try: false, args: [value] } : member;
 }
 
-function inRows(operator: Comparison | 'in', operands: readonly Expr[]): Expr {
-  return { kind: 'op', op: operator, args: operands.map((operand) => call('row', operand)) };
+/** The alternatives for a comparison of members that stay in rows of their own. */
+function inRows(operator: Comparison | 'in', operands: readonly Expr[]): Expr[] {
+  const compared = (...more: Expr[]): Expr => ({
+    kind: 'op',
+    op: operator,
+    args: operands.map((operand) => call('row', operand, ...more)),
+  });
+  const column = QUIRKS.roundsRowConstants && operator !== 'in' ? operands.find(hasField) : undefined;
+  // With the column as one more member, neither row is a constant, and so nothing is rounded.
+  return column ? [compared(), compared(column)] : [compared()];
 }
 
-/** The first member equals one of the others. */
-function among(members: readonly Expr[], context: RowContext): Expr {
-  const operator = members.length === 2 ? '=' : 'in';
-  return comparesBare(members, context)
-    ? withoutWidening({ kind: 'op', op: operator, args: members })
-    : inRows(operator, members);
+/** The alternatives for a comparison of members that `comparesBare` has passed. */
+function bare(operator: Comparison, [column, constant]: readonly [Expr, Expr]): Expr[] {
+  const rounded: Expr = { kind: 'cast', type: typeOfColumn(column), try: true, args: [constant] };
+  const constants = mayBeRounded(column, constant) ? [constant, rounded] : [constant];
+  return constants.map((value) => withoutWidening(op(operator, column, value)));
+}
+
+function mayBeRounded(column: Expr, constant: Expr): boolean {
+  const [own, type = ''] = [typeOfColumn(column), typeOfConstant(constant)];
+  return QUIRKS.roundsRowConstants && !widensTo(type, own) && !(isIntegerType(type) && isIntegerType(own));
+}
+
+/** The alternatives for the first member to equal one of the others. */
+function among(members: readonly Expr[], context: RowContext): Expr[] {
+  if (!comparesBare(members, context)) return inRows(members.length === 2 ? '=' : 'in', members);
+  return members.length === 2
+    ? bare('=', members as [Expr, Expr])
+    : [withoutWidening({ kind: 'op', op: 'in', args: members })];
 }
 
 function listed(members: readonly Expr[][], context: RowContext): Clauses {
   const rows = (members[0]?.length ?? 0) - 1;
-  const byMember = members.map((position) => [among(position, context)]);
+  const byMember = members.map((position) => among(position, context));
   const count = members.length ** rows;
   if (count > MAX_PAIRED_CLAUSES || !members.every((position) => comparesBare(position, context))) return byMember;
   // A row that matches passes every clause that takes one member from each row of the list.
@@ -81,7 +103,7 @@ function listed(members: readonly Expr[][], context: RowContext): Clauses {
     Array.from({ length: rows }, (_, row) => {
       const position = members[Math.floor(choice / members.length ** row) % members.length] as Expr[];
       return among([position[0], position[row + 1]] as Expr[], context);
-    }),
+    }).flat(),
   );
 }
 
@@ -90,9 +112,9 @@ function ordered(operator: Ordering, members: readonly Expr[][], context: RowCon
   const strict = operator.charAt(0) as Ordering;
   const alternatives = (written: Ordering, pair: readonly Expr[]): Expr[] => {
     const [own, operands] = hasField(pair[0] as Expr) ? [written, pair] : [MIRRORED[written], pair.toReversed()];
-    if (!comparesBare(operands, context)) return [inRows(own, operands)];
-    const compared = withoutWidening(op(own, ...operands));
-    return own.startsWith('>') ? [compared, op('is null', compared.args[0] as Expr)] : [compared];
+    if (!comparesBare(operands, context)) return inRows(own, operands);
+    const compared = bare(own, operands as [Expr, Expr]);
+    return own.startsWith('>') ? [...compared, op('is null', compared[0]?.args[0] as Expr)] : compared;
   };
   return members
     .slice(0, MAX_ORDERED_MEMBERS)
@@ -107,9 +129,9 @@ function between(members: readonly Expr[][], context: RowContext): Clauses | und
   const clauses: Clauses = [];
   for (const position of members) {
     const [value, low, high] = position as [Expr, Expr, Expr];
-    if (!comparesBare(position, context)) return clauses.length > 0 ? clauses : undefined;
+    if (!comparesBare(position, context) || mayBeRounded(value, low)) return clauses.length > 0 ? clauses : undefined;
     if (!isSame(low, high)) return [...clauses, [withoutWidening(op('between', value, low, high))]];
-    clauses.push([among([value, low], context)]);
+    clauses.push(among([value, low], context));
   }
   return clauses;
 }
@@ -129,7 +151,7 @@ const BOUND_TYPES = new Map(
 
 /** Whether the first member is a column, and the others are constants that are not NULL and that it compares with as usual. */
 function comparesBare([column, ...constants]: readonly Expr[], { binaryStrings }: RowContext): boolean {
-  const own = column?.kind === 'field' ? column.type.sql : column?.kind === 'cast' ? canonicalType(column.type) : '';
+  const own = typeOfColumn(column);
   const types = [...new Set(constants.map(typeOfConstant))];
   const [type] = types;
   if (!column || !hasField(column) || type === undefined) return false;
@@ -140,6 +162,10 @@ function comparesBare([column, ...constants]: readonly Expr[], { binaryStrings }
   if (TIMES.test(own)) return TIMES.test(type);
   const isNumber = (name: string): boolean => name === 'DOUBLE' || name === 'FLOAT' || isShortNumber(name);
   return (isNumber(own) && isNumber(type)) || (type === own && /^(BOOLEAN|UUID|TIME|BLOB|TIMESTAMP_[MN]?S)$/.test(own));
+}
+
+function typeOfColumn(column: Expr | undefined): string {
+  return column?.kind === 'field' ? column.type.sql : column?.kind === 'cast' ? canonicalType(column.type) : '';
 }
 
 /** Any two of these fit in one DECIMAL without rounding. */

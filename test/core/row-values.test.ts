@@ -71,6 +71,22 @@ test.each([
   expect((await t.check(`FROM ${t.lake} WHERE ${filter}`)).report.reason).toBeUndefined();
 });
 
+// DuckDB 1.5 rounds the constants of the first six, and those of no others.
+test.each([
+  '(id, b) = (21.4, 1)',
+  '(id, b) IN ((20.6, 1))',
+  '(id, b) >= (94.4, 0)',
+  '(id, b) <= (0.6::DOUBLE, 1)',
+  '(share, id) = (0.3::DOUBLE, 3)',
+  '(price, id) = (5.251, 21)',
+  '(id, b) > (94.6, 5000000000)',
+  '(id, b) > (94.3 + 0.3, 5000000000)',
+  '(id, 1) > (94.3 + 0.3, id)',
+  'EXISTS (FROM (VALUES (94.6), (99.6)) v(x) WHERE (id, 1) > (x, 1))',
+])('a constant that its column cannot hold: %s', async (filter) => {
+  expect((await t.check(`FROM ${t.lake} WHERE ${filter}`)).opened.length).toBeLessThanOrEqual(2);
+});
+
 test('a row value skips nothing for Spark, which puts NULL first within one', async () => {
   expect((await sparkCoverage(t.connection, `SELECT id FROM ${t.lake} WHERE (a, b) < (1, 1)`)).paths).toHaveLength(8);
 });

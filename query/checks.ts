@@ -2,6 +2,9 @@ import { fieldsOf, forEachPart } from '../sql/expr.ts';
 import type { BoundQuery, FilteredScans } from './analyse.ts';
 import type { Request } from './request.ts';
 
+/** The analysis relies on what these do, and leaves no call of them in a clause or an order. */
+const INTERPRETED = /^(row|cast_to_type|(arg_?)?(min|max)(_by|_null|_nulls_last)?)$/;
+
 /**
  * What must still hold before a file is skipped. The session is asked at once, on one of DuckDB's threads. The dearer
  * checks run beside the lookups, and only if there are any.
@@ -60,9 +63,12 @@ export class Checks {
       forEachPart(atom, (part) => part.kind === 'call' && names.add(part.name));
       readsList ||= fieldsOf(atom).some(({ type }) => type.element);
     }
-    // A clause on a list no longer shows the `unnest` or the `list_filter` that it was found through.
-    for (const name of readsList ? this.#query.statement.calls : []) names.add(name);
+    const { statement, catalog } = this.#query;
+    // A clause on a list no longer shows the `unnest` or the `list_filter` that it was found through. A name that is
+    // not known may be a new macro that hides a window, below which a filter has been moved.
+    for (const name of statement.calls)
+      if (readsList || INTERPRETED.test(name) || !catalog.functions.isKnown(name)) names.add(name);
     if (names.size === 0 || session.streaming || !(await session.mayBeMacros([...names]))) return true;
-    return (await session.functions(true)).macroText === this.#query.catalog.functions.macroText;
+    return (await session.functions(true)).macroText === catalog.functions.macroText;
   }
 }

@@ -154,6 +154,19 @@ describe('through a handle that is not wrapped', () => {
     }
   });
 
+  test.each([
+    ['share_of', '(x) AS x / sum(x) OVER ()', 'FROM (SELECT id, share_of(k) FROM orders) WHERE id = 21'],
+    ['"row"', '(x, y) AS x % 2', 'SELECT id FROM orders WHERE row(id, k) = row(21, 105)'],
+    ['max', '(x) AS median(x)', 'SELECT max(id) FROM orders'],
+  ])('a new macro %s is noticed where no clause calls it', async (name, definition, sql) => {
+    const other = await t.instance.connect();
+    await ids('orders WHERE id = 21');
+    await other.run(`CREATE MACRO ${name}${definition}`);
+    const [expected, found] = [await other.runAndReadAll(sql), await t.connection.runAndReadAll(sql)];
+    await t.connection.run(`DROP MACRO ${name}`);
+    expect(contentOf(found)).toEqual(contentOf(expected));
+  });
+
   test('a transaction keeps the macro that it began with', async () => {
     const other = await t.instance.connect();
     const connection = await t.db.connect();

@@ -3,7 +3,7 @@ import { foldName } from '../../base/quote.ts';
 import { type Reason, reason } from '../../base/reasons.ts';
 import type { Expr, Field } from '../../sql/ast.ts';
 import type { Clause } from '../../sql/cnf.ts';
-import { fieldsOf } from '../../sql/expr.ts';
+import { contains, fieldsOf } from '../../sql/expr.ts';
 import { outermostKey } from '../../sql/paths.ts';
 import { displayField, toDisplay } from '../../sql/print.ts';
 import { codecFor } from '../keys/codec.ts';
@@ -33,9 +33,12 @@ export function whyUnserved(clause: Clause, scan: Scan): Reason {
   const doubtful = atoms.filter((atom) => !fitting(atom).some(({ kind }) => kind.isOrdered));
   if (doubtful.length === 0) return reason('unsupported-clause');
   const indexes = doubtful.flatMap(fitting);
+  // Under a collation, no amount of plain text would help.
+  const isPlainSearch = (atom: Expr): boolean =>
+    atom.kind === 'call' && SEARCHES.test(atom.name) && !contains(atom, ({ kind }) => kind === 'collate');
   const lacksText =
-    doubtful.every((atom) => atom.kind === 'call' && SEARCHES.test(atom.name)) &&
-    indexes.some(({ kind }) => kind.serves.includes('infix'));
+    doubtful.every(isPlainSearch) &&
+    indexes.some(({ kind, subject }) => kind.serves.includes('infix') && subject.binaryStrings);
   return (
     whyUnused(at(doubtful, 0), scan, indexes) ?? reason(lacksText ? 'no-literal' : 'wrong-kind', labelsOf(indexes))
   );

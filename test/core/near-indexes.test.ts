@@ -23,6 +23,7 @@ describe('a clause that no index serves', () => {
     ['id = 1 OR k < 3', 'wrong-kind', 'hash(k)'],
     ["line LIKE '%7%'", 'no-literal', 'substring(line)'],
     ["regexp_matches(line, '(line)?7')", 'no-literal', 'substring(line)'],
+    ["line COLLATE nocase LIKE '%line 7%'", 'wrong-kind', 'substring(line)'],
     ["email = 'U7'", 'other-expression', 'rows(lower(email))'],
     ["(j->'a') = '7'", 'other-expression', "rows(j->>'a')"],
     ['v + k = 14', 'other-expression', 'rows(k + v)'],

@@ -3,6 +3,7 @@ import { LakeskipError } from '../base/errors.ts';
 import type { Progress } from '../base/status.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import type { FileEntry } from '../lake/paths/identity.ts';
+import { hasProfile } from '../lake/reading/facts.ts';
 import { uniqueName } from '../lake/stores/sealed.ts';
 import { faultsIn, UnreadableFiles } from './build/faults.ts';
 import type { SegmentWriter, Services } from './build/job.ts';
@@ -43,21 +44,30 @@ export interface Work {
 
 export async function refreshIndexes(text: string, work: Work, services: Services): Promise<IndexStatus> {
   const located = await locateIndexed(text, services);
-  const { opened, obstacle } = await refreshSource(located, work, services);
+  const { opened, obstacle, failure } = await refreshSource(located, work, services);
   if (work.purge) await purgeNeighbours(located, work, services);
+  if (failure) throw failure;
   const faults = opened && !work.skipUnreadable ? faultsIn(opened.leftOut) : [];
   if (faults.length > 0) throw new UnreadableFiles(faults);
   return statusOf(await locate(text, services), opened, services, obstacle ? [obstacle] : []);
 }
 
-/** `obstacle` is a warning that says why nothing was indexed. */
+/**
+ * `obstacle` is a warning that says why nothing was indexed. If none of the files can be read, a purge still erases what
+ * they held before, and leaves the `failure` to its caller.
+ */
 async function refreshSource(
   located: SourceRecord & { definition: Definition },
   work: Work,
   services: Services,
-): Promise<{ opened: SourceData | undefined; obstacle: string | undefined }> {
+): Promise<{ opened: SourceData | undefined; obstacle: string | undefined; failure: UnreadableFiles | undefined }> {
   const startedAs = uniqueName();
-  const opened = await openSource(located, services, work.signal);
+  let failure: UnreadableFiles | undefined;
+  const opened = await openSource(located, services, work.signal).catch((error: unknown) => {
+    if (!(work.purge && error instanceof UnreadableFiles)) throw error;
+    failure = error;
+    return undefined;
+  });
   const obstacle = opened ? obstacleIn(opened) : `no files match ${located.source.text}`;
   if (opened && !obstacle) {
     await updateSource(located, opened, work, services, () => undefined);
@@ -67,7 +77,7 @@ async function refreshSource(
     else if (!opened) await dropCopies({ ...located, home }, services);
   }
   if (work.purge) await purgeGarbage(located, startedAs, services);
-  return { opened, obstacle };
+  return { opened, obstacle, failure };
 }
 
 export function obstacleIn({ lake }: SourceData): string | undefined {
@@ -82,7 +92,9 @@ async function purgeNeighbours({ home, identity }: SourceRecord, work: Work, ser
   for (const source of others) {
     const other = await locateIndexed(readerCall(source, home), services);
     const listing = await services.lister.relister(other.source.patterns)();
-    if ((await countUnpurged(other, listing, services)) > 0) await refreshSource(other, work, services);
+    // The keys of a JSON file outlast its entries, as the names of the other files' columns.
+    const mayHoldKeys = other.segments.some(({ schemas }) => schemas.some(hasProfile));
+    if (mayHoldKeys || (await countUnpurged(other, listing, services)) > 0) await refreshSource(other, work, services);
   }
 }
 

@@ -5,15 +5,17 @@ import type { SourceRecord } from './definitions.ts';
 import { positionsOf } from './lookup/assignment.ts';
 import { identityOf, isAsIndexed } from './lookup/placement.ts';
 import { sameSource } from './storage/format.ts';
+import { countOutdatedNotes } from './unreadable.ts';
 
 /**
  * How many entries of files that have gone or changed are still on disk, in live segments or in superseded ones. Each
- * row counts once for each index, also where an index by file has fewer entries.
+ * row counts once for each index, also where an index by file has fewer entries. A file that could not be read counts
+ * once, for the message that was noted about it.
  */
 export async function countUnpurged(
-  { catalog, identity, segments }: SourceRecord,
+  { catalog, home, identity, segments }: SourceRecord,
   listing: Listing | undefined,
-  { catalogs }: Pick<Services, 'catalogs'>,
+  { catalogs, stores }: Pick<Services, 'catalogs' | 'stores'>,
 ): Promise<number> {
   const former = (await catalogs.readSuperseded(catalog)).filter(({ definition }) =>
     sameSource(definition, { source: identity }),
@@ -29,5 +31,6 @@ export async function countUnpurged(
       entries.set(`${stampOf({ ...indexed, size: 0 })} ${path}`, (files.rows[file] ?? 0) * indexes.length);
     }
   }
-  return [...entries.values()].reduce((total, count) => total + count, 0);
+  const notes = await countOutdatedNotes(listing?.files ?? [], { home, identity }, stores);
+  return [...entries.values()].reduce((total, count) => total + count, notes);
 }

@@ -63,6 +63,14 @@ export async function noteFaults(faults: readonly Fault[], place: Place, stores:
     await store.write(notePath(place), seal('unreadable', NOTE_VERSION, note), home.audience);
 }
 
+/** How many of the noted files have gone or changed. DuckDB's message for such a file may quote one of its lines. */
+export async function countOutdatedNotes(files: readonly LakeFile[], place: Place, stores: Stores): Promise<number> {
+  const note = await readNote(place, stores);
+  if (!note) return 0;
+  const present = new Set(files.map((file) => `${stampOf(file)} ${pathIn(place.home, file)}`));
+  return note.filter(({ path, stamp }) => !present.has(`${stamp} ${path}`)).length;
+}
+
 /** A warning for each stale file that has one of these faults, or that a build could not read as it is now. */
 export async function faultWarnings(
   stale: readonly LakeFile[],

@@ -3,6 +3,7 @@ import { ascending, sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
+import { hasProfile } from '../../lake/reading/facts.ts';
 import { withoutLayout } from '../../lake/reading/layout.ts';
 import { positionsOf } from '../lookup/assignment.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
@@ -77,6 +78,7 @@ export async function updateSegments(
     isChanged = (await revise(group, patterns, job)) || isChanged;
   }
   if (isChanged) await reload();
+  if (job.purges && (await forgetKeys(job))) await reload();
   await retire(own, job);
 }
 
@@ -216,6 +218,24 @@ async function revise(group: SegmentGroup, patterns: readonly Pattern[], job: Jo
     return successor;
   });
   return true;
+}
+
+/**
+ * A descriptor names the columns that the lake had, and in JSON those may be data: `{"votes": {"ann@example.org": 1}}`.
+ * Every index has been made to hold for the present columns by now, so they can take their place. Says whether any did.
+ */
+async function forgetKeys(job: Job): Promise<boolean> {
+  const { lake, definition } = job;
+  const outdated = groupsOf(lake).filter((group) => {
+    const { schemas, typing } = group.segment;
+    const namesOthers = hasOtherColumns(group, lake) || (typing && !isDeepStrictEqual(typing.columns, lake.physical));
+    return schemas.every(hasProfile) && namesOthers && group.segment.definition.id <= definition.id;
+  });
+  for (const { segment } of outdated) {
+    const schemas = segment.schemas.map((schema) => ({ ...schema, columns: lake.physical }));
+    await replace([segment], job, async (id) => ({ ...successorOf([segment], job, id), schemas }));
+  }
+  return outdated.length > 0;
 }
 
 /** The segments that this run may retire. Each early return is a reason to keep one. */

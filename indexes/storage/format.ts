@@ -111,7 +111,14 @@ export const segmentSchema = z
     /** Only the first release wrote this, and nothing reads it. */
     lakeTypes: z.string().optional(),
     /** See `SampleFacts` and `Typing`. */
-    sample: z.object({ digest: z.string(), ...dialect, quotesAlike: z.boolean().optional() }).optional(),
+    sample: z
+      .object({
+        digest: z.string(),
+        ...dialect,
+        quotesAlike: z.boolean().optional(),
+        uncommented: z.boolean().optional(),
+      })
+      .optional(),
     typing: z
       .object({
         digest: z.string(),

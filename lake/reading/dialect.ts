@@ -6,7 +6,7 @@ import { isStatementFailure } from '../../duckdb/failures.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import { optionsSql, plainReader, type Reader } from '../../sql/reader.ts';
 import { checksum } from '../stores/sealed.ts';
-import { digestOf, type Head, TEMPORAL } from './facts.ts';
+import { digestOf, type Head, type SampleFacts, TEMPORAL } from './facts.ts';
 import type { ReadingContext } from './reading.ts';
 import { physicalScan } from './scans.ts';
 
@@ -41,18 +41,22 @@ function namesOf(columns: readonly ColumnText[]): string {
   return JSON.stringify(columns.map(([name]) => name));
 }
 
+/** Only what is true is stored. */
+export type Plainness = Pick<SampleFacts, 'quotesAlike' | 'uncommented'>;
+
 /**
- * Whether no field of these CSV files starts with another quote than the given one. DuckDB reads a later file with the
- * first file's quote, and sniffs it anew only if its values then do not fit the types. So where the first file has no
- * quotes, the line `"1","a"` gives `a` if the first column is BIGINT, and `"a"` if that is VARCHAR.
+ * Whether these CSV files are free of what a second look would read differently. DuckDB reads a later file with the first
+ * file's dialect, and sniffs it anew only if its first values then do not fit the types. So where the first file has no
+ * quotes, the line `"1","a"` gives `a` if the first column is BIGINT, and `"a"` if that is VARCHAR. In the same way, the
+ * line `#a,b` is a comment if the second column is BIGINT, and a row if that is VARCHAR.
  */
-export async function quoteAlike(
+export async function plainnessOf(
   connection: DuckDBConnection,
   { decoding }: Reader,
   paths: readonly string[],
   quote: string,
-): Promise<boolean> {
-  const { compression = '', encoding = '' } = decoding;
+): Promise<Plainness> {
+  const { compression = '', encoding = '', delim = "','" } = decoding;
   const asLines = {
     auto_detect: 'false',
     header: 'false',
@@ -62,13 +66,15 @@ export async function quoteAlike(
     columns: "{line: 'VARCHAR'}",
   };
   const scan = physicalScan(plainReader('csv'), paths, { ...asLines, compression, encoding });
-  const stray = quoteText(`(^|[,;|\\t])\\s*[${`"'`.replace(quote, '')}]`);
+  const stray = `'(^|[,;|\\t]|' || regexp_escape(${delim}) || ${quoteText(`)\\s*[${`"'`.replace(quote, '')}]`)}`;
   try {
-    return (
-      (await rowsOf(connection, `SELECT 1 FROM ${scan} WHERE regexp_matches(line, ${stray}) LIMIT 1`)).length === 0
+    const [[hasStray, hasComment] = []] = await rowsOf(
+      connection,
+      `SELECT bool_or(regexp_matches(line, ${stray})), bool_or(regexp_matches(line, '^\\s*#')) FROM ${scan}`,
     );
+    return { ...(hasStray ? {} : { quotesAlike: true }), ...(hasComment ? {} : { uncommented: true }) };
   } catch (error) {
-    if (isStatementFailure(error)) return false;
+    if (isStatementFailure(error)) return {};
     throw error;
   }
 }

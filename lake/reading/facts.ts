@@ -40,6 +40,8 @@ export interface SampleFacts {
   readonly fixesDates: boolean;
   /** No field of these CSV files starts with another quote than the first file's. */
   readonly quotesAlike?: boolean | undefined;
+  /** No line of these CSV files starts with `#`. */
+  readonly uncommented?: boolean | undefined;
 }
 
 export interface FileSchema {
@@ -129,7 +131,9 @@ export function mergedSample(all: readonly ReadingFacts[]): SampleFacts | undefi
   const first = all[0]?.sample;
   if (!first) return undefined;
   const digest = all.every(({ sample }) => sample?.digest === first.digest) ? first.digest : '';
-  return { ...first, digest, quotesAlike: all.every(({ sample }) => sample?.quotesAlike) || undefined };
+  const inAll = (fact: 'quotesAlike' | 'uncommented'): true | undefined =>
+    all.every(({ sample }) => sample?.[fact]) || undefined;
+  return { ...first, digest, quotesAlike: inAll('quotesAlike'), uncommented: inAll('uncommented') };
 }
 
 /** A value for `reading`. `more` tells apart the readers whose format and options are the same. */

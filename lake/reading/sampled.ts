@@ -6,7 +6,7 @@ import { rowsOf } from '../../duckdb/engine.ts';
 import { QUIRKS } from '../../duckdb/quirks.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import { numberOption, type Reader } from '../../sql/reader.ts';
-import { dialectOf, quoteAlike } from './dialect.ts';
+import { dialectOf, plainnessOf } from './dialect.ts';
 import { digestOf, type Head, hasSample, type ReadingFacts, storedTyping, TEMPORAL, typingDigest } from './facts.ts';
 import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading.ts';
 import { physicalScan, unlessUnexamined } from './scans.ts';
@@ -97,13 +97,13 @@ export async function bySample(context: ReadingContext): Promise<Reading> {
     inspect: async () => ({ columns, variant: '' }),
     async sampleFor(wanted) {
       const { dialect = '', quote } = head ?? {};
-      const quotesAlike =
-        quote !== undefined &&
-        !isDeclared &&
-        (await context.learn(`quotes ${quote}`, wanted, (connection, paths) =>
-          quoteAlike(connection, reader, paths, quote),
-        ));
-      return { digest: sampled, dialect, fixesDates, ...(quotesAlike ? { quotesAlike } : {}) };
+      const plainness =
+        quote === undefined || isDeclared
+          ? {}
+          : await context.learn(`plainness ${quote}`, wanted, (connection, paths) =>
+              plainnessOf(connection, reader, paths, quote),
+            );
+      return { digest: sampled, dialect, fixesDates, ...plainness };
     },
     trialFor: (wanted) => (wanted.every(followsFirst) ? undefined : alone),
   };
@@ -137,9 +137,22 @@ async function headOf(
   return { ...(await dialectOf(context, columns)), suffices: await suffices() };
 }
 
-/** Whether files that were read under another sample are still cut into the same fields. See `quoteAlike`. */
-function splitsAlike({ sample, schemas }: ReadingFacts, { dialect }: Head, columns: readonly ColumnText[]): boolean {
-  const hasSameTexts = (schema: ReadingFacts['schemas'][number]): boolean =>
-    schema.columns.every(([, type], index) => (type === 'VARCHAR') === (columns[index]?.[1] === 'VARCHAR'));
-  return sample?.dialect === dialect && (sample.quotesAlike === true || schemas.every(hasSameTexts));
+/** Whether files that were read under another sample are still cut into the same rows and fields. See `plainnessOf`. */
+function splitsAlike(facts: ReadingFacts, { dialect }: Head, columns: readonly ColumnText[]): boolean {
+  const { sample } = facts;
+  return (
+    sample?.dialect === dialect &&
+    (sample.quotesAlike === true || keepsTypes(facts, columns, /^VARCHAR$/)) &&
+    (sample.uncommented === true || keepsTypes(facts, columns, /./))
+  );
+}
+
+/** Whether no column has changed from or to a type that matches. */
+function keepsTypes({ schemas }: ReadingFacts, columns: readonly ColumnText[], pattern: RegExp): boolean {
+  return schemas.every((schema) =>
+    schema.columns.every(([, then], index) => {
+      const now = columns[index]?.[1] ?? '';
+      return then === now || !(pattern.test(then) || pattern.test(now));
+    }),
+  );
 }

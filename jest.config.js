@@ -14,5 +14,7 @@ export default {
   moduleNameMapper: otherDuckDB ? { '^(@duckdb/node-(api|bindings))$': resolve(otherDuckDB, 'node_modules/$1') } : {},
   transform: { [`\\.ts$|/node_modules/${esmOnly}/`]: ['@swc/jest', { jsc: { target: 'es2023' } }] },
   transformIgnorePatterns: [`/node_modules/(?!${esmOnly}/)`],
+  // By default Jest leaves one core idle, which on two cores doubles the time.
+  maxWorkers: '100%',
   testTimeout: 120_000,
 };

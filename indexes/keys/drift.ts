@@ -59,15 +59,12 @@ function mapEnds({ low, high }: Interval, map: (key: bigint, side: -1 | 1) => Ke
   };
 }
 
-/** A cast to fewer decimal places rounds, so each value then stands for half a unit on either side. */
+/** With fewer decimal places, a key stands for all values up to its neighbours: `v > 6` is `v >= 7`, and may find 6.1. */
 function rescaled(interval: Interval, now: Codec, stored: Codec): Interval {
-  const half = now.unit < stored.unit ? 1n : 0n;
-  return mapEnds(interval, (key, side) =>
-    clamped(
-      (side < 0 ? floorDivide : ceilDivide)((2n * key + half * BigInt(side)) * stored.unit, 2n * now.unit),
-      stored,
-    ),
-  );
+  return mapEnds(interval, (key, side) => {
+    const margin = now.unit < stored.unit ? BigInt(side) : 0n;
+    return clamped((side < 0 ? floorDivide : ceilDivide)((key + margin) * stored.unit, now.unit) - margin, stored);
+  });
 }
 
 /** A cast to a coarser timestamp rounds on DuckDB 2.0, and cuts towards 1970 on 1.5. So a whole tick is allowed for. */
@@ -104,7 +101,9 @@ function throughDoubles(interval: Interval, now: Codec, stored: Codec): Interval
   const precision = now.type === 'FLOAT' || stored.type === 'FLOAT' ? 2 ** -22 : 2 ** -50;
   const [unitNow, unitStored] = [Number(now.unit), Number(stored.unit)];
   return mapEnds(interval, (key, side) => {
-    const value = now.family === 'float' ? doubleOf(key) : (Number(key) + side / 2) / unitNow;
+    const value = now.family === 'float' ? doubleOf(key) : (Number(key) + side) / unitNow;
+    // A small integer's neighbour is known exactly, and is the first value that it does not stand for.
+    if (now.family === 'exact' && unitNow === 1 && Math.abs(value) < 2 ** 22) return keyOfDouble(value) - BigInt(side);
     // Infinity is followed by NaN, and a FLOAT's infinity may stand for any large double.
     if (!Number.isFinite(value)) return value * side > 0 ? undefined : extremeOf(stored, value);
     // Small integers are converted without error, and must stay single keys for an index of hashes.

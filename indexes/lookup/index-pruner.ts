@@ -40,10 +40,9 @@ async function indexLookup(
   index: OpenIndex,
   { lake, indexes, context }: IndexedScan,
 ): Promise<Lookup | undefined> {
-  const condition = await conditionOf(clauses, index.subject, context);
   const probe = indexes.drifted.includes(index)
-    ? await driftedProbe(condition, index)
-    : await index.kind.probe(condition, index.subject.codec, index.tuning);
+    ? await driftedProbe(clauses, index, context)
+    : await index.kind.probe(await conditionOf(clauses, index.subject, context), index.subject.codec, index.tuning);
   return probe && lookupFor(probe, index, await rootsOf(index, context), lake, context);
 }
 

@@ -202,7 +202,9 @@ class JsonReading implements Reading {
 
   restrict(wanted: readonly number[], needs: ListNeeds): FileList {
     const { witnesses, optionsServeAll } = needs;
-    const concerned = optionsServeAll ? [...this.#context.listing.files.keys()] : [...witnesses, ...wanted];
+    // Where nothing is wanted, the first file is read all the same.
+    const read = [...witnesses, ...(wanted.length > 0 ? wanted : [0])];
+    const concerned = optionsServeAll ? [...this.#context.listing.files.keys()] : read;
     if (this.#declared && concerned.every((position) => this.#bearsDeclaring(position)))
       return onlyWanted(wanted, needs, this.#declared);
     if (!optionsServeAll && [0, ...concerned].every((position) => this.#needsOnlyFirst(position))) {

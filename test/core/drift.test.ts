@@ -99,3 +99,26 @@ test.each([
   if (inOld) expect(await besideSchemas(inOld)).toEqual(['f2.parquet']);
   expect(await besideSchemas(inNew)).toEqual(['f7.parquet']);
 });
+
+test.each(['DOUBLE', 'DECIMAL(9, 2)'])(
+  'a filter that DuckDB applies to %s before the cast loses no row',
+  async (type) => {
+    const { plain, db, check } = await pair();
+    const dir = scratchDir();
+    for (const [file, value] of ['1::INTEGER', 6.1, 6.5, 6.9, 7.2, -0.4, 0.4, 20].entries())
+      await plain.run(`COPY (SELECT ${value}${file > 0 ? `::${type}` : ''} AS v) TO '${dir}/f${file}.parquet'`);
+    await db.indexes.create(`${dir}/*.parquet`, { columns: ['v'] });
+    for (const filter of [
+      'v <> 7',
+      'v > 6 AND v < 7',
+      'v > 6 AND v < 8',
+      'v NOT IN (6, 7)',
+      'v < 0',
+      'v > 0',
+      'v = 0',
+      'v = 1',
+    ])
+      await check(`FROM '${dir}/*.parquet' WHERE ${filter}`);
+    expect((await check(`FROM '${dir}/*.parquet' WHERE v = 20`)).opened).toEqual(['f0.parquet', 'f7.parquet']);
+  },
+);

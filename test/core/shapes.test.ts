@@ -141,11 +141,14 @@ test('a join sees one snapshot beside a writer', async () => {
   await writing;
 });
 
-test.each(['csv', 'json'])('%s files that read alike need one schema file', async (format) => {
+test.each([
+  ['csv', ['f000.csv']],
+  ['json', []],
+])('%s files that read alike need %j for the schema', async (format, schemaFiles) => {
   const { plain, db, check } = await pair();
   const glob = await writeLake(plain, scratchDir(), { count: 40, select: ORDERS, format });
   await db.indexes.create(glob, { columns: ['k'] });
-  expect((await check(`FROM '${glob}' WHERE k = 195`)).opened).toEqual([`f000.${format}`, `f039.${format}`]);
+  expect((await check(`FROM '${glob}' WHERE k = 195`)).opened).toEqual([...schemaFiles, `f039.${format}`]);
 });
 
 test.each([

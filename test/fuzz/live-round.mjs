@@ -1,6 +1,6 @@
 import { DuckDBInstance } from '@duckdb/node-api';
 import { wrap } from '../../dist/index.js';
-import { agree, answerOf, difference, unoptimizedAnswerOf } from './answers.mjs';
+import { agree, answerOf, difference } from './answers.mjs';
 import { LiveLake } from './live-lake.mjs';
 
 const FIELDS = ['id', 'n', 'word', '"at"', 'day', 'who.name', 'who.age', 'late1', 'tags'];
@@ -105,9 +105,7 @@ export class LiveRound {
     tally.add('queries');
     for (const connection of wrapped) {
       const answer = await answerOf(connection, query);
-      // Where DuckDB converts a column, its optimizer may change what a filter matches.
-      if (!agree(answer, expected) && !agree(answer, await unoptimizedAnswerOf(plain, query)))
-        return this.found('wrong answer', query, difference(expected, answer));
+      if (!agree(answer, expected)) return this.found('wrong answer', query, difference(expected, answer));
     }
     const { reason, scans } = this.#reports.splice(0).at(-1);
     if (reason?.code === 'internal-error') this.found('internal error', query, reason.detail);

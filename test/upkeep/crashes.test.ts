@@ -31,8 +31,10 @@ const WORK = {
   },
   async vacuum(lake) {
     await lake.indexes.create(lake.glob, CREATION);
-    await lake.put(6);
-    await lake.indexes.refresh(lake.glob);
+    for (const number of [6, 7]) {
+      await lake.put(number);
+      await lake.indexes.refresh(lake.glob);
+    }
     return ['vacuum', { graceMs: 0 }];
   },
 };

@@ -182,7 +182,8 @@ describe('bad input leaves no index', () => {
     const before = lake.indexFiles();
     fs.writeFileSync(lake.file(6), 'not Parquet');
     await expect(lake.indexes.create(lake.glob, { columns: ['tag'] })).rejects.toThrow(lake.file(6));
-    await expect(lake.indexes.refresh(lake.glob)).rejects.toThrow(lake.file(6));
     expect(lake.indexFiles()).toEqual(before);
+    await expect(lake.indexes.refresh(lake.glob)).rejects.toThrow(lake.file(6));
+    expect(lake.indexFiles()).toEqual([...before, expect.stringMatching(/\.lsk-unreadable$/)]);
   });
 });

@@ -42,6 +42,7 @@ async function contendersOn(size, name) {
   const contenders = {
     plain: slow(await onPlain(({ sql }) => sql)),
     lakeskip: await lakeskipOn(some),
+    immutable: await lakeskipOn(some, { freshness: 'immutable' }),
     lance: size === 'whole' && lanceAnswer && checked(some, ({ filter }) => lanceAnswer(filter)),
   };
   for (const [form, sqlOf] of Object.entries(IDEAL_FORMS)) contenders[`ideal ${form}`] = await onPlain(sqlOf);
@@ -64,6 +65,8 @@ async function measure(name) {
       plain,
       lakeskip,
       lance,
+      immutable: time[`immutable ${size}`],
+      immutableLookup: contenders[`immutable ${size}`].phase('lookup'),
       forms,
       ideal: Math.min(...forms),
       lookup,
@@ -103,6 +106,15 @@ table(
 table(
   ['query', 'rows', ...Object.keys(IDEAL_FORMS).map((form) => `ideal: ${form}`)],
   rows.map(({ label, forms }) => [...label, ...forms.map(ms)]),
+);
+table(
+  ['query', 'rows', '`immutable`', 'of which lookup', 'gain'],
+  rows.map(({ label, plain, immutable, immutableLookup }) => [
+    ...label,
+    ms(immutable),
+    ms(immutableLookup),
+    times(plain / immutable),
+  ]),
 );
 targets([
   ...results.flatMap(({ name, tenth, whole }) => [

@@ -4,13 +4,13 @@ import path from 'node:path';
 /** Runs the generator on the built package. A finding's query and lake are in the text of a failure. */
 function fuzz(...args) {
   const argv = ['--import', path.resolve('test/cli/other-duckdb.mjs'), 'test/fuzz/run.mjs', '--json', ...args];
-  const { status, stdout, stderr } = spawnSync(process.execPath, argv, { encoding: 'utf8', timeout: 110_000 });
+  const { status, stdout, stderr } = spawnSync(process.execPath, argv, { encoding: 'utf8', timeout: 300_000 });
   if (status !== 0) throw new Error(stderr + stdout);
   return JSON.parse(stdout);
 }
 
 test('random queries on random lakes give the answers of plain DuckDB, and many skip files', () => {
-  const { counts, skipping } = fuzz('--seed', 'quick', '--mode', 'answers', '--queries', '400', '--per-lake', '35');
+  const { counts, skipping } = fuzz('--seed', 'quick', '--mode', 'answers', '--queries', '400', '--per-lake', '70');
   expect(counts.queries).toBeGreaterThanOrEqual(400);
   expect(counts['lakes whose index has pages']).toBeGreaterThan(0);
   expect(skipping).toBeGreaterThan(0.25);

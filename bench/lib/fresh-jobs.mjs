@@ -19,9 +19,9 @@ const JOBS = {
   },
 
   /** With no `wrapOptions`, plain DuckDB. `setUpMs` covers loading lakeskip, starting DuckDB and connecting. */
-  async firstQuery({ sql, wrapOptions }) {
+  async firstQuery({ sql, wrapOptions, settings }) {
     const start = performance.now();
-    const connection = await (wrapOptions ? connectWrapped(wrapOptions) : connectPlain());
+    const connection = await (wrapOptions ? connectWrapped(wrapOptions) : connectPlain(settings));
     const connected = performance.now();
     const value = await answer(connection, sql);
     return { value, setUpMs: connected - start, ms: performance.now() - connected };

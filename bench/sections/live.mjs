@@ -32,6 +32,8 @@ const STRETCHES = scaled(10, 2);
 const LOOKUPS_PER_SECOND = 5;
 const NEW_KEY_EVERY = scaled(45, 5);
 const FEW_FILES = 6;
+/** DuckDB 2.0 reserves 32 MiB for each file that it samples, and fails at its limit, although it touches little of that. */
+const PLAIN_SETTINGS = { memory_limit: '200GB' };
 
 const dir = scratchDir();
 const source = `read_json(${quoteText(path.join(dir, '*.json.gz'))}, union_by_name = true)`;
@@ -122,7 +124,7 @@ for (let stretch = 0, second = 0; stretch < STRETCHES; stretch++) {
   }
   // The lake stands still for plain DuckDB, which has its own process so that its memory does not count.
   const { sql, value } = lookups.at(-1);
-  const plain = await inFreshProcess('firstQuery', { sql });
+  const plain = await inFreshProcess('firstQuery', { sql, settings: PLAIN_SETTINGS });
   checkAnswer(value, plain.value, `after ${second} seconds, against plain DuckDB`);
   globalThis.gc?.();
   stretches.push({

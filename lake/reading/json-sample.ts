@@ -116,8 +116,10 @@ async function typingOf(context: ReadingContext, sample: Sample, profiles: Profi
   const known = missing.length > 0 && stored.some((facts) => facts.sample) ? ofThisSample() : undefined;
   if (known) return known;
 
-  // Where nothing is known yet, one look at the whole sample is quicker than a profile of each file.
-  if (missing.length < sample.positions.length && (mayReadAll || missing.length <= mostProfiled(context))) {
+  // Where nothing is known yet, one look at 32 files is quicker than a profile of each. A look at all files may not even
+  // be possible: DuckDB 2.0 reserves 32 MiB for each one in `DESCRIBE FROM read_json('*.json', union_by_name = true)`.
+  const isWorthProfiling = missing.length < sample.positions.length || (mayReadAll && missing.length > SAMPLED_FILES);
+  if (isWorthProfiling && (mayReadAll || missing.length <= mostProfiled(context))) {
     await profiles.learnAll(missing);
     const standIns = sample.standIns(profiles);
     const digest = typingDigest(settings, standIns?.summary ?? '');

@@ -7,6 +7,7 @@ import type { Services } from '../indexes/build/job.ts';
 import { LIMITS } from '../indexes/build/limits.ts';
 import { CoverageCache } from '../indexes/cache/coverage-cache.ts';
 import { HotParts } from '../indexes/lookup/hot-parts.ts';
+import { forgetRoots, type Root } from '../indexes/lookup/root.ts';
 import { Blobs } from '../indexes/storage/blobs.ts';
 import { Catalogs } from '../indexes/storage/catalog.ts';
 import { Lister } from '../lake/listing/lister.ts';
@@ -62,6 +63,10 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
   const cache = options.cache
     ? new CoverageCache({ ...options.cache, maxBytes: options.cache.maxBytes ?? coverageBytes }, engine)
     : undefined;
+  const roots = memory.cache<string, Root>({ unitBytes: ROOT_EXPANSION });
+  services.catalogs.onGone = (indexes) => {
+    for (const index of indexes) forgetRoots(index, roots);
+  };
   engine.sandbox.onStart = () => cache?.learner.stop();
   return {
     ...services,
@@ -69,7 +74,7 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
     memory,
     upkeep: new Set(),
     hotParts: new HotParts(memory),
-    roots: memory.cache({ unitBytes: ROOT_EXPANSION }),
+    roots,
     copiedValues: memory.cache({ unitBytes: COPIED_VALUE_EXPANSION }),
     shared: new SharedState(),
     deferred: new DeferredResults(),

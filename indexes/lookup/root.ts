@@ -45,6 +45,12 @@ function cacheKey(blob: Blob, { kind }: StoredIndex, codec: Codec): string {
   return `${blob.checksum} ${kind} ${codec.type}`;
 }
 
+/** Drops an index's root and pages from a cache. In a lake that keeps changing, they would fill it to no purpose. */
+export function forgetRoots(index: StoredIndex, roots: { delete(key: string): void }): void {
+  if (!codecFor(index.type)) return;
+  for (const blob of [index.root, ...(index.pages ?? [])]) roots.delete(cacheKey(blob, index, keyCodecOf(index)));
+}
+
 /** Throws a `damaged-index` refusal unless it has `children` parts, or pages with `parts` parts between them. */
 async function read(
   blob: Blob,

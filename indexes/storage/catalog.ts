@@ -13,7 +13,14 @@ import { isDenied, statEntry } from '../../lake/stores/local-store.ts';
 import { isMissingObject, isRefusedRequest } from '../../lake/stores/remote-store.ts';
 import { seal, type Unsealed, unseal } from '../../lake/stores/sealed.ts';
 import type { Stores } from '../../lake/stores/stores.ts';
-import { type Definition, type Descriptor, definitionSchema, FORMAT_VERSION, segmentSchema } from './format.ts';
+import {
+  type Definition,
+  type Descriptor,
+  definitionSchema,
+  FORMAT_VERSION,
+  type StoredIndex,
+  segmentSchema,
+} from './format.ts';
 import { basesOf, catalogFolder, type Home, homeAt } from './home.ts';
 import { VERSION_SETTING } from './validity.ts';
 
@@ -61,6 +68,8 @@ export function documentPath(home: Home, id: string, kind: 'segment' | 'definiti
 
 /** Reads and publishes descriptors, and notices those of other processes. */
 export class Catalogs {
+  /** Is told of the indexes that no live segment has any more, so that what was cached of them can go. */
+  onGone: ((indexes: readonly StoredIndex[]) => void) | undefined;
   readonly #stores: Stores;
   readonly #indexDir: string | undefined;
   readonly #cached: Lru<string, Cached>;
@@ -93,7 +102,10 @@ export class Catalogs {
     const now = Date.now();
     const stamp = isRemote(home.folder) ? undefined : stampOf(home);
     if (cached && !afresh && isCurrent(cached, stamp, now)) return cached.catalog;
-    return this.#remember(await this.#load(home, cached?.catalog, afresh), now, stamp);
+    const catalog = await this.#load(home, cached?.catalog, afresh);
+    const live = new Set(indexesIn(catalog).map(({ root }) => root.checksum));
+    if (cached) this.onGone?.(indexesIn(cached.catalog).filter(({ root }) => !live.has(root.checksum)));
+    return this.#remember(catalog, now, stamp);
   }
 
   /** Those of a catalog's superseded descriptors that are still there, and can be read. */
@@ -215,6 +227,10 @@ export class Catalogs {
       return statEntry(entry.path) && { state: isDenied(error) ? 'denied' : 'damaged', detail: causeOf(error) };
     }
   }
+}
+
+function indexesIn({ segments }: IndexCatalog): StoredIndex[] {
+  return segments.flatMap(({ indexes }) => indexes);
 }
 
 function namesUnknownSetting(document: Descriptor | Definition): boolean {

@@ -38,7 +38,9 @@ describe.each([1, 2])('an index in format %i', (version) => {
       new Set(['rows', 'hash', 'files', 'ranges', 'substring']),
     );
     expect(status.columns).toHaveLength(13);
-    expect(stored()).toEqual(before);
+    // Format 2 records which DuckDB copied the rows, so another one copies them again.
+    const isKept = (name) => version === 1 || DUCKDB_VERSION === 'v2.0.0' || /\.lsk-(part|page|root)$/.test(name);
+    expect(stored().filter(isKept)).toEqual(before.filter(isKept));
   });
 
   test.each([

@@ -48,7 +48,8 @@ const CSV_FORMS = {
 const PARQUET_FORMS = {
   n: ['i::INTEGER', 'i::BIGINT', 'i + 0.5::DOUBLE', '(i / 4)::DECIMAL(9, 2)', 'i::FLOAT', 'NULL', 'i::VARCHAR'],
   word: ["'w' || i", 'NULL', 'i', 'NULL::VARCHAR'],
-  at: ['TIMESTAMP', 'TIMESTAMP_NS', 'TIMESTAMP_MS', 'TIMESTAMPTZ', 'DATE'].map(
+  // DuckDB 1.5 has no cast from nanoseconds straight to milliseconds.
+  at: ['TIMESTAMP', 'TIMESTAMP_NS', 'TIMESTAMP::TIMESTAMP_MS', 'TIMESTAMPTZ', 'DATE'].map(
     (type) => `make_timestamp_ns(1704067200000000000 + i * 3600000000000 + i % 3 * 499999700)::${type}`,
   ),
 };

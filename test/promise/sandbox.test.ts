@@ -78,8 +78,11 @@ test.each([':memory:', 'a file'])('a database in %s builds and skips inside an a
   await db.indexes.create(glob, { columns: ['k'], materialize: 0.05 });
   const connection = await db.connect();
   const sql = `FROM '${glob}' WHERE k = 1027`;
+  const expected = await rowsOf(plain, sql);
+  // The first query asks DuckDB whether it may reach each listed file, which DuckDB 1.5 finds out by opening them.
+  expect(await rowsOf(connection, sql)).toEqual(expected);
   const { value, opened } = await watch(() => rowsOf(connection, sql));
-  expect([value, opened]).toEqual([await rowsOf(plain, sql), [`${dir}/f007.parquet`]]);
+  expect([value, opened]).toEqual([expected, [`${dir}/f007.parquet`]]);
   await expect(db.indexes.refresh(glob, { engine: 'spark' })).rejects.toThrow(/Spark cannot be used/);
   instance.closeSync();
 });

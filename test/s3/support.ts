@@ -58,7 +58,8 @@ export async function open({ keys = KEYS, settings = {}, sql = undefined, ...opt
     const content = contentOf(await connection.runAndReadAll(text));
     const { requests } = s3.proxy;
     expect(content).toEqual(contentOf(await s3.plain.runAndReadAll(text)));
-    const read = requests.flatMap(({ url }) => /\/f(\d+)\.(parquet|csv)$/.exec(url)?.[1] ?? []).map(Number);
+    // A listing of one key names it after the question mark, and reads nothing of it.
+    const read = requests.flatMap(({ url }) => /^[^?]*\/f(\d+)\.(parquet|csv)$/.exec(url)?.[1] ?? []).map(Number);
     const files = [...new Set(read)].sort((a, b) => a - b);
     return { rows: content.rows, files, requests, scan: reports.at(-1).scans[0] };
   };

@@ -65,5 +65,14 @@ export function lookupCost(work: LookupWork): number {
   );
 }
 
+/**
+ * A lookup that is left out never brings its parts into memory, and so it would be left out for ever. Its cost is therefore
+ * shared among the plans that have weighed it: it is chosen once they would together have saved as much as it costs.
+ */
+export function sharedLookupCost(work: LookupWork, plans: number): number {
+  const alone = lookupCost(work);
+  return Math.min(alone, Math.max(alone / plans, lookupCost({ ...work, way: 'memory' })));
+}
+
 /** The cost of asking DuckDB one small question. */
 export const STATEMENT_COST = STATEMENT;

@@ -14,6 +14,8 @@ export class HotParts {
   readonly #parts: Lru<string, DecodedPart>;
   /** What has been spent on reading each part, as a share of what it takes to decode it. */
   readonly #spent = new Lru<string, number>(REMEMBERED_PARTS);
+  /** How many plans have weighed a read of each part while it was not in memory. */
+  readonly #weighed = new Lru<string, number>(REMEMBERED_PARTS);
 
   constructor(memory: Memory) {
     this.#parts = memory.cache();
@@ -29,9 +31,16 @@ export class HotParts {
     return this.#spent.set(part.checksum, (this.#spent.get(part.checksum) ?? 0) + share) >= 1;
   }
 
+  /** Notes that a plan weighs a read of the part, and tells how many have. One that cannot be decoded counts only this plan. */
+  weigh({ checksum }: Blob): number {
+    if (this.#spent.get(checksum) === Number.NEGATIVE_INFINITY) return 1;
+    return this.#weighed.set(checksum, (this.#weighed.get(checksum) ?? 0) + 1);
+  }
+
   /** A part that could not be decoded is not tried again. One that is evicted must earn its place anew. */
   keep(part: Blob, decoded: DecodedPart | undefined): void {
     this.#spent.set(part.checksum, decoded ? 0 : Number.NEGATIVE_INFINITY);
+    this.#weighed.set(part.checksum, 0);
     if (decoded) this.#parts.set(part.checksum, decoded, decoded.bytes);
   }
 }

@@ -2,7 +2,7 @@ import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { giveWay } from '../../base/turns.ts';
 import type { Bound } from '../../duckdb/engine.ts';
-import { lookupCost } from '../../estimators/cost.ts';
+import { lookupCost, sharedLookupCost } from '../../estimators/cost.ts';
 import type { Selection } from '../../estimators/forecast.ts';
 import type { Covered } from '../../planner/coverage.ts';
 import { isBounded } from '../keys/key-set.ts';
@@ -13,7 +13,7 @@ import { gather } from './gather.ts';
 import { idRangeOf } from './id-range.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import type { OpenIndex, Rooted } from './open-indexes.ts';
-import { estimate, fromWhere, locate, openParts, partsOf, type Read, readIds, wayOf } from './read.ts';
+import { estimate, fromWhere, locate, openParts, partsOf, type Read, readIds, timesWeighed, wayOf } from './read.ts';
 
 export async function lookupFor(
   probe: Probe,
@@ -61,8 +61,9 @@ async function readLookup(read: Read, lake: IndexedLake, context: LookupContext)
       index.column,
     );
   }
+  const entriesReturned = kept * sum(members, (member) => member.estimate.entries);
   return {
-    cost: lookupCost({ ...work, entriesReturned: kept * sum(members, (member) => member.estimate.entries) }),
+    cost: sharedLookupCost({ ...work, entriesReturned }, timesWeighed(read, context)),
     selections,
     async run(bitmaps, within) {
       const coverage = lake.groups.map((): Covered => ({}));

@@ -89,6 +89,21 @@ export function wayOf(read: Read, { hotParts }: LookupContext): LookupWork['way'
     : 'statement';
 }
 
+/** Notes that a plan weighs this read, and tells how many have done so while its parts were waiting to be decoded. */
+export function timesWeighed(read: Read, { hotParts }: LookupContext): number {
+  if (isByHashes(read) || !suitsMemory(read) || !leadsToDecoding(read)) return 1;
+  const cold = read.members.flatMap(partsOf).filter((part) => !hotParts.get(part));
+  return cold.length > 0 ? Math.min(...cold.map((part) => hotParts.weigh(part))) : 1;
+}
+
+function isWide({ members }: Read): boolean {
+  return sum(members, (member) => member.estimate.entries) >= WIDE_READ;
+}
+
+function leadsToDecoding(read: Read): boolean {
+  return isWide(read) || sum(read.index.members, (member) => member.index.parts.length) <= SMALL_INDEX_PARTS;
+}
+
 /** For each member, the ids of the rows or files found, in any order and with repeats; nothing if it is damaged. */
 export async function readIds(read: Read, context: LookupContext): Promise<Ids> {
   const direct = isByHashes(read) ? await readHashes(read, context) : undefined;
@@ -160,14 +175,15 @@ function idFilter({ index, members }: Read): string {
   return ` AND r BETWEEN ${first} AND ${last}`;
 }
 
-async function warmUp({ index, members }: Read, context: LookupContext): Promise<void> {
+async function warmUp(read: Read, context: LookupContext): Promise<void> {
+  const { index, members } = read;
   const { hotParts, blobs, engine, lease } = context;
-  const isWide = sum(members, (member) => member.estimate.entries) >= WIDE_READ;
-  if (!isWide && sum(index.members, (member) => member.index.parts.length) > SMALL_INDEX_PARTS) return;
+  if (!leadsToDecoding(read)) return;
   const cold = members.flatMap(({ segment, parts }) =>
     parts.filter((part) => !hotParts.get(part)).map((part) => ({ home: segment.home, part })),
   );
-  if (cold.map(({ part }) => hotParts.spend(part, isWide ? 1 / 2 : 1 / 4)).includes(false)) return;
+  const share = isWide(read) ? 1 / 2 : 1 / 4;
+  if (cold.map(({ part }) => hotParts.spend(part, share)).includes(false)) return;
   const loadNext = async (): Promise<void> => {
     for (let next = cold.pop(); next; next = cold.pop()) {
       const { home, part } = next;

@@ -3,7 +3,7 @@ import { occupiedBins } from '../../estimators/bins.ts';
 import { wrap } from '../../index.ts';
 import { chooseValues } from '../../indexes/build/knapsack.ts';
 import { exactSearch, greedySearch } from '../../planner/search.ts';
-import { indexedLake } from '../support/skipping.ts';
+import { indexedLake, pair } from '../support/skipping.ts';
 
 test('balls into bins', () => {
   expect(occupiedBins(0, 100)).toBe(0);
@@ -93,6 +93,19 @@ describe('on a lake with correlated and clustered columns', () => {
     expect([keptFiles, clauses.map(({ index, reason }) => index ?? reason.code)]).toEqual([
       1,
       ['rows(seq)', 'not-worth-it'],
+    ]);
+  });
+
+  test('a lookup that pays only from memory is chosen once queries keep asking for it', async () => {
+    const { check } = await pair({ strategy: 'balanced' });
+    const opened = [];
+    for (let round = 0; round < 8; round++)
+      opened.push((await check(`FROM ${t.lake} WHERE ship = 700 AND price < 700`)).opened.length);
+    const filesWith = async (where) =>
+      (await t.plain.runAndReadAll(`SELECT DISTINCT filename FROM ${t.lake} WHERE ${where}`)).currentRowCount;
+    expect([opened[0], opened[7]]).toEqual([
+      await filesWith('ship = 700'),
+      await filesWith('ship = 700 AND price < 700'),
     ]);
   });
 });

@@ -56,8 +56,11 @@ async function leaveOutCulprits(
   const leading = positions.some((position) => position < LEADING_FILES) ? files.slice(0, LEADING_FILES).keys() : [];
   const suspects = ascending([...positions, ...leading]).map((position) => at(files, position));
   const changed = await changedFiles(suspects, relist);
-  const found: LeftOut = new Map([...changed].map(({ key }) => [key, undefined]));
-  for (const file of suspects.filter((suspect) => !changed.has(suspect))) {
+  for (const { key } of changed) leftOut.set(key, undefined);
+  // Trying the others takes time, in which a lake that sheds its oldest files would lose the next one, and so on for ever.
+  if (changed.size > 0) return true;
+  const found: LeftOut = new Map();
+  for (const file of suspects) {
     try {
       await engine.borrow((connection) => describe(connection, `FROM ${physicalScan(reader, [file.key])}`), lease);
     } catch (error) {
@@ -65,7 +68,7 @@ async function leaveOutCulprits(
       if (!isAboutOptions(error) && !isOutOfRoom(error)) found.set(file.key, faultOf(file, error));
     }
   }
-  if (changed.size === 0 && found.size >= Math.max(LEADING_FILES, suspects.length)) return false;
+  if (found.size >= Math.max(LEADING_FILES, suspects.length)) return false;
   for (const [key, fault] of found) leftOut.set(key, fault);
   return found.size > 0;
 }

@@ -5,7 +5,7 @@ import { blamedPath, isOutOfRoom } from '../../duckdb/failures.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import { KINDS } from '../kinds/index.ts';
 import type { StoredIndex } from '../storage/format.ts';
-import { faultOf, findUnreadable, UnreadableFiles } from './faults.ts';
+import { type Fault, faultOf, findUnreadable, UnreadableFiles } from './faults.ts';
 import type { Batch, IndexSpec, Job, WrittenSegment } from './job.ts';
 import { mergeWithDuckDB } from './merge-slice.ts';
 import { packIndex } from './pack.ts';
@@ -97,12 +97,17 @@ async function stage(
         );
         return connection.run(`SELECT max(hash(COLUMNS(*))) FROM (SELECT 0${values} ${scan.from})`);
       };
-      // A bad file that stands before the others makes every scan fail.
+      // A bad file that stands before the others makes every scan fail, although the first error may be another file's.
       const lead = leadFor(job.lake, paths, columns).positions.map((position) => at(job.lake.listing.files, position));
-      const blamed = blamedPath(error, [...lead.map(({ path }) => path), ...paths]);
-      const leader = lead.find(({ path }) => path === blamed);
+      const leaderFault = (cause: unknown): Fault | undefined => {
+        const blamed = blamedPath(cause, [...lead.map(({ path }) => path), ...paths]);
+        const leader = lead.find(({ path }) => path === blamed);
+        return leader && faultOf(leader, cause);
+      };
       const rest = files.slice(first).map((inspected) => inspected.file);
-      const faults = leader ? [faultOf(leader, error)] : await findUnreadable(rest, read, job.signal);
+      const found = leaderFault(error) ? [] : await findUnreadable(rest, read, job.signal);
+      const ofLeader = [error, ...found.map(({ cause }) => cause)].map(leaderFault).find(Boolean);
+      const faults = ofLeader ? [ofLeader] : found;
       throw faults.length > 0 ? new UnreadableFiles(faults) : error;
     }
     onStep((first + paths.length) / files.length);

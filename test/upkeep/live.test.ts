@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import { gzipSync } from 'node:zlib';
+import { DuckDBConnection } from '@duckdb/node-api';
 import { wrap } from '../../index.ts';
 import { createInstance, scratchDir, writeLake } from '../support/lake.ts';
 import { indexedLake, pair } from '../support/skipping.ts';
@@ -65,6 +66,31 @@ describe('a file that cannot be read', () => {
       ).toHaveLength(1);
     },
   );
+
+  test('is blamed alone if it is the first of a CSV lake, even where DuckDB meets a later fault sooner', async () => {
+    const { db, source, write, pathOf } = await lakeOf('CSV', []);
+    await db.indexes.create(source, { columns: ['id'] });
+    fs.writeFileSync(pathOf(0), `id\n${'1\n'.repeat(2_000_000)}x\n`);
+    for (let file = 70; file < 90; file++) await write(file, file === 70);
+    const { warnings, staleFiles } = await db.indexes.refresh(source, { skipUnreadable: true });
+    const blamed = warnings.flatMap((warning) => /cannot read (\S+):/.exec(warning)?.[1] ?? []);
+    expect([blamed.sort(), staleFiles]).toEqual([[pathOf(0), pathOf(70)], 2]);
+  });
+
+  test('is not looked for when the oldest file has merely gone, so that upkeep can outrun retention', async () => {
+    const { db, source, write, pathOf, watch, check } = await lakeOf('united JSON', []);
+    for (let file = 10; file < 50; file++) await write(file, false);
+    await db.indexes.create(source, { columns: ['id'] });
+    fs.writeFileSync(pathOf(9), gzipSync('{"id": 90, "late": true}\n'));
+    const { run } = DuckDBConnection.prototype;
+    const spy = jest.spyOn(DuckDBConnection.prototype, 'run').mockImplementation(function (sql, ...rest) {
+      if (sql.includes(pathOf(1))) fs.rmSync(pathOf(1), { force: true });
+      return run.call(this, sql, ...rest);
+    });
+    const { opened } = await watch(() => db.indexes.refresh(source)).finally(() => spy.mockRestore());
+    expect([fs.existsSync(pathOf(1)), opened]).toEqual([false, [pathOf(10), pathOf(9)]]);
+    expect((await check(`FROM ${source} WHERE id = 90`)).opened).toContain('f9.json.gz');
+  });
 
   test('fails a new index unless it may be skipped, and every query still meets it', async () => {
     const { db, source, dir, connection } = await lakeOf('declared JSON', [4]);

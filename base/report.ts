@@ -46,14 +46,33 @@ export interface ScanReport {
   readonly staleRuns: readonly FileRun[];
   /** Those that were looked up come first, in the order of their lookups. */
   readonly clauses: readonly ClauseReport[];
-  /** Set when less than whole files are read: some of their row groups, or the materialized copy of their rows. */
-  readonly narrowed?: 'row-groups' | 'materialized';
-  /** The files whose matching rows are read from a materialized copy instead. They are not among `files`. */
+  /**
+   * Set when less than whole files are read: some of their row groups or splits, the materialized copy of their rows,
+   * or an `index` that holds all that the scan needs.
+   */
+  readonly narrowed?: 'row-groups' | 'splits' | 'materialized' | 'index';
+  /** How much is read, where the scan is `narrowed`. */
+  readonly read?: AmountsRead;
+  /** The files whose matching rows are read from a materialized copy or an index instead. They are not among `files`. */
   readonly copiedFiles?: readonly string[];
   /** Why nothing was skipped, if so. */
   readonly reason?: Reason;
   /** Damage and other trouble that cost speed. */
   readonly warnings: readonly Reason[];
+}
+
+/** What a narrowed scan hands to DuckDB, which may then read only some of the columns. */
+export interface AmountsRead {
+  /** Files of an index or of a materialized copy. */
+  readonly parts: number;
+  /** Of the Parquet files that are not read whole. Where a file's row groups differ in size, this is an estimate. */
+  readonly rowGroups: number;
+  /** Of the CSV and JSON files that are not read whole. */
+  readonly splits: number;
+  /** The size of all of those, and of the files that are read whole. */
+  readonly bytes: number;
+  /** The size of all the lake's files. */
+  readonly totalBytes: number;
 }
 
 export interface ClauseReport {

@@ -69,19 +69,34 @@ export function parseSetting(argument: string, earlier: Record<string, string> =
   return { ...earlier, [argument.slice(0, equals)]: argument.slice(equals + 1) };
 }
 
-export type ColumnEntry = string | { column: string; kind: IndexKind };
+export type ColumnEntry = string | { column: string; kind?: IndexKind; include?: string[] };
 
-/** Reads `a,b:hash,"c,d",substr(e, 1, 2)`. The library checks the names. */
+/** Reads `a,b:hash,"c,d",substr(e, 1, 2),f include (g, h)`. The library checks the names. */
 export function parseColumns(argument: string, earlier: ColumnEntry[] = []): ColumnEntry[] {
-  const entries = splitAtCommas(argument).map((entry): ColumnEntry => {
-    if (entry === '') refuse('It has an empty entry.');
-    // One colon starts a kind, and two are a cast.
-    const [, column, kind] = /^(.*[^:]):\s*(\w+)$/s.exec(entry) ?? [];
-    if (!column) return entry;
-    const known = KIND_NAMES.find((name) => name === kind);
-    return { column: column.trim(), kind: known ?? refuse(`The kinds of index are ${KIND_NAMES.join(', ')}.`) };
-  });
-  return [...earlier, ...entries];
+  return [...earlier, ...splitAtCommas(argument).map(parseEntry)];
+}
+
+function parseEntry(entry: string): ColumnEntry {
+  const tokens = tokenize(entry);
+  const place = tokens.findLastIndex(
+    ({ kind, value }, index) => kind === 'word' && value === 'include' && isSymbol(tokens[index + 1], '('),
+  );
+  const [word, bracket, last] = [tokens[place], tokens[place + 1], tokens.at(-1)];
+  if (place < 1 || !word || !bracket || !last || !isSymbol(last, ')')) return parseKind(entry);
+  const key = parseKind(entry.slice(0, word.start).trim());
+  const list = entry.slice(bracket.end, last.start).trim();
+  const include = list === '' ? [] : splitAtCommas(list);
+  if (include.includes('')) refuse('It has an empty entry.');
+  return { ...(typeof key === 'string' ? { column: key } : key), include };
+}
+
+function parseKind(entry: string): ColumnEntry {
+  if (entry === '') refuse('It has an empty entry.');
+  // One colon starts a kind, and two are a cast.
+  const [, column, kind] = /^(.*[^:]):\s*(\w+)$/s.exec(entry) ?? [];
+  if (!column) return entry;
+  const known = KIND_NAMES.find((name) => name === kind);
+  return { column: column.trim(), kind: known ?? refuse(`The kinds of index are ${KIND_NAMES.join(', ')}.`) };
 }
 
 /** Splits SQL text at each comma that is outside quotes, comments and brackets. */

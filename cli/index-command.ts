@@ -20,7 +20,11 @@ interface IndexOptions extends SessionOptions {
 export const indexCommand: Command = withEngineOptions(
   sourceCommand('index', 'build indexes on a lake, or add columns to them'),
 )
-  .option('-c, --columns <list>', 'such as user_id,request_id:hash; without it, lakeskip chooses', parseColumns)
+  .option(
+    '-c, --columns <list>',
+    'such as "request_id:hash,user_id include (amount, ts)"; without it, lakeskip chooses',
+    parseColumns,
+  )
   .option('--materialize', 'also copy the rows of rare, scattered values to a small side file')
   .option('--budget <share>', "the most that chosen indexes may take, such as 10% of the data's size", parseShare)
   .option('--skip-unreadable', 'only warn of data files that cannot be read')

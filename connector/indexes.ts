@@ -20,7 +20,14 @@ import { runUpkeep } from './upkeep.ts';
 import { startWatcher, type Watcher } from './watch.ts';
 
 /** A column, struct path or expression as SQL spells it. A plain name gets a `rows` index. */
-export type IndexColumn = string | { readonly column: string; readonly kind?: IndexKind | undefined };
+export type IndexColumn =
+  | string
+  | {
+      readonly column: string;
+      readonly kind?: IndexKind | undefined;
+      /** Columns to copy into a `rows` index, so that it can answer for the files. It replaces an earlier list. */
+      readonly include?: readonly string[] | undefined;
+    };
 
 export interface RefreshOptions {
   readonly onProgress?: ((progress: Progress) => void) | undefined;
@@ -78,7 +85,7 @@ const DEFAULT_COPIED_SHARE = 0.02;
 const name = z.string().min(1);
 const column = z.preprocess(
   (value) => (typeof value === 'string' ? { column: value } : value),
-  z.strictObject({ column: name, kind: z.enum(KIND_NAMES).optional() }),
+  z.strictObject({ column: name, kind: z.enum(KIND_NAMES).optional(), include: z.array(name).optional() }),
 );
 const columns = z.array(column).min(1, 'expected at least one column').optional();
 const buildSchema = z.strictObject({

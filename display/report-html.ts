@@ -1,11 +1,11 @@
 import { sum } from '../base/collections.ts';
 import type { Reason } from '../base/reasons.ts';
-import type { ClauseReport, QueryReport, ScanReport, Timings } from '../base/report.ts';
+import type { AmountsRead, ClauseReport, QueryReport, ScanReport, Timings } from '../base/report.ts';
 import { count, duration, oneLine, plural, printable, reasonLine, shorten } from './format.ts';
 import { fragment, key, page, stretch, width } from './frame.ts';
 import { lakeMap } from './lake-map.ts';
 import { html, type Markup } from './markup.ts';
-import { keptLine, PHASES, scanNotes, viewNotes } from './summary.ts';
+import { keptLine, PHASES, readLine, scanNotes, viewNotes } from './summary.ts';
 
 const MAX_LISTED_FILES = 100;
 const MAX_SQL_LENGTH = 10_000;
@@ -61,6 +61,11 @@ function fileList(files: readonly string[]): Markup {
   return html`<details><summary>${plural(files.length, 'kept file')}</summary><pre>${lines.join('\n')}</pre></details>`;
 }
 
+function amountRead(read: AmountsRead): Markup {
+  const whole = Math.max(read.bytes, read.totalBytes);
+  return html`<div class="bar">${stretch('kept', read.bytes, whole)}</div><p>${readLine(read)}</p>`;
+}
+
 function scanSection(scan: ScanReport): Markup {
   return html`<section>
     <p class="headline">${keptLine(scan)}</p>
@@ -70,6 +75,7 @@ function scanSection(scan: ScanReport): Markup {
     ${scan.totalFiles > 0 && lakeMap(scan)}
     ${scan.clauses.length > 0 && narrowing(scan)}
     ${scanNotes(scan).map((note) => html`<p>${note}</p>`)}
+    ${scan.read && amountRead(scan.read)}
     ${scan.files.length > 0 && fileList(scan.files)}
   </section>`;
 }

@@ -3,7 +3,7 @@ import type { ColumnStatus, IndexStatus } from '../indexes/status.ts';
 import { count, oneLine, printable, size } from './format.ts';
 import { fragment, key, stretch } from './frame.ts';
 import { html, type Markup } from './markup.ts';
-import { folderSummary, statusFacts } from './summary.ts';
+import { columnLabel, folderSummary, statusFacts } from './summary.ts';
 
 function freshness({ totalFiles, staleFiles }: IndexStatus): Markup {
   const indexed = totalFiles - staleFiles;
@@ -15,9 +15,9 @@ function freshness({ totalFiles, staleFiles }: IndexStatus): Markup {
 function columnTable(columns: readonly ColumnStatus[]): Markup {
   const largest = Math.max(...columns.map(({ bytes }) => bytes));
   const rows = columns.map(
-    ({ column, kind, bytes }) => html`<tr>
-      <td><code>${printable(column)}</code></td><td>${kind}</td><td class="number">${size(bytes)}</td>
-      <td class="chart"><div class="bar">${stretch('kept', bytes, largest)}</div></td>
+    (column) => html`<tr>
+      <td><code>${printable(columnLabel(column))}</code></td><td>${column.kind}</td><td class="number">${size(column.bytes)}</td>
+      <td class="chart"><div class="bar">${stretch('kept', column.bytes, largest)}</div></td>
     </tr>`,
   );
   return html`<table>

@@ -1,5 +1,5 @@
-import type { QueryReport, ScanReport, Timings } from '../base/report.ts';
-import type { IndexStatus } from '../indexes/status.ts';
+import type { AmountsRead, QueryReport, ScanReport, Timings } from '../base/report.ts';
+import type { ColumnStatus, IndexStatus } from '../indexes/status.ts';
 import { age, count, percent, plural, size } from './format.ts';
 
 // The sentences that the text and HTML layouts share.
@@ -8,8 +8,17 @@ export const PHASES = ['parse', 'list', 'lookup', 'execute'] as const satisfies 
 
 const NARROWED = {
   'row-groups': 'Only some row groups of the kept files are read.',
+  splits: 'Only some splits of the kept files are read.',
   materialized: 'The rows are read from the materialized copy.',
+  index: 'The rows are read from the index.',
 } as const;
+
+export function readLine({ parts, rowGroups, splits, bytes, totalBytes }: AmountsRead): string {
+  const pieces = Object.entries({ part: parts, 'row group': rowGroups, split: splits })
+    .filter(([, number]) => number > 0)
+    .map(([name, number]) => `${plural(number, name)}, `);
+  return `Read: ${pieces.join('')}${size(bytes)} in all. The lake has ${size(totalBytes)}.`;
+}
 
 export function keptLine({ keptFiles, totalFiles }: ScanReport): string {
   if (totalFiles === 0) return 'every file is read';
@@ -25,6 +34,11 @@ export function scanNotes({ staleFiles, narrowed, keptForSchema }: ScanReport): 
       : []),
     ...(narrowed ? [NARROWED[narrowed]] : []),
   ];
+}
+
+/** The column, with those whose values its index copies. */
+export function columnLabel({ column, include }: ColumnStatus): string {
+  return include ? `${column} including ${include.join(', ')}` : column;
 }
 
 export function viewNotes(report: QueryReport): string[] {
@@ -60,6 +74,8 @@ export function statusFacts(status: IndexStatus): [name: string, value: string][
     const { values, rows, bytes } = materialized;
     facts.push(['materialized', `${plural(values, 'value')}, ${plural(rows, 'row')}, ${size(bytes)}`]);
   }
+  const included = new Set(status.columns.flatMap(({ include = [] }) => include));
+  if (included.size > 0) facts.push(['copied', `every value of ${[...included].join(', ')}`]);
   if (status.garbageBytes > 0) facts.push(['garbage', size(status.garbageBytes)]);
   return facts;
 }

@@ -2,7 +2,16 @@ import stringWidth from 'string-width';
 import type { ClauseReport, QueryReport, ScanReport } from '../base/report.ts';
 import type { IndexStatus } from '../indexes/status.ts';
 import { count, duration, oneLine, printable, reasonLine, size } from './format.ts';
-import { folderSummary, keptLine, PHASES, scanNotes, statusFacts, viewNotes } from './summary.ts';
+import {
+  columnLabel,
+  folderSummary,
+  keptLine,
+  PHASES,
+  readLine,
+  scanNotes,
+  statusFacts,
+  viewNotes,
+} from './summary.ts';
 
 /** Aligns cells in columns; those from `firstNumeric` on are set to the right. */
 export function alignColumns(rows: readonly (readonly string[])[], firstNumeric = Infinity): string[] {
@@ -47,6 +56,7 @@ function scanLines(scan: ScanReport): string[] {
     ...indent([
       ...clauseLines(scan.clauses),
       ...scanNotes(scan),
+      ...(scan.read ? [readLine(scan.read)] : []),
       ...(scan.reason ? [reasonLine(scan.reason)] : []),
       ...scan.warnings.map((warning) => `warning: ${reasonLine(warning)}`),
     ]),
@@ -72,7 +82,7 @@ export function statusText(status: IndexStatus): string {
 }
 
 function sourceText(status: IndexStatus): string {
-  const columns = status.columns.map(({ column, kind, bytes }) => [printable(column), kind, size(bytes)]);
+  const columns = status.columns.map((column) => [printable(columnLabel(column)), column.kind, size(column.bytes)]);
   const notes = [
     ...status.warnings.map((warning) => `warning: ${oneLine(warning, Infinity)}`),
     ...status.advice.map((advice) => `advice: ${printable(advice)}`),

@@ -12,8 +12,6 @@ export interface GroupStats {
   readonly openCost: number;
   /** Of an average file. */
   readonly readCost: number;
-  /** Of the materialized copy, if there is one. */
-  readonly copyCost?: number | undefined;
 }
 
 /** What one coverage plan is expected to leave of one group. */
@@ -23,23 +21,22 @@ export interface Selection {
   readonly rows?: Marginal | undefined;
   /** Names the column, for feedback. */
   readonly column?: string | undefined;
-  /** Whether the group's copy could be read instead of any file. */
-  readonly usesCopy?: boolean | undefined;
+  /** Of reading something else in place of all the group's files, if the plan offers that. */
+  readonly substituteCost?: number | undefined;
 }
 
 /** What is left of a group, expected or found. */
 export interface Remainder {
   readonly files: number;
   readonly rows?: number | undefined;
-  readonly usesCopy?: boolean | undefined;
+  readonly substituteCost?: number | undefined;
 }
 
-export function scanCost(group: GroupStats, { files, rows, usesCopy }: Remainder): number {
+export function scanCost(group: GroupStats, { files, rows, substituteCost }: Remainder): number {
   const groupsPerFile = group.files > 0 ? group.rowGroups / group.files : 1;
   const readsWholeFiles = rows === undefined || files > mostPieces(group);
   const touched = readsWholeFiles ? files * groupsPerFile : Math.max(files, occupiedBins(rows, files * groupsPerFile));
-  const copyCost = usesCopy ? group.copyCost : undefined;
-  return Math.min(copyCost ?? Infinity, files * group.openCost + (touched / groupsPerFile) * group.readCost);
+  return Math.min(substituteCost ?? Infinity, files * group.openCost + (touched / groupsPerFile) * group.readCost);
 }
 
 const MAX_CLOSED = 4;
@@ -63,12 +60,12 @@ export class GroupForecast {
     const selections = next.flatMap((plan) => this.#selections[plan] ?? []);
     const total = this.#group.files;
     if (selections.length === 0 || total === 0) return found;
-    const usesCopy = found.usesCopy || selections.some((selection) => selection.usesCopy);
+    const substituteCost = Math.min(...[found, ...selections].map((some) => some.substituteCost ?? Infinity));
     const byRows = selections.filter(({ rows }) => rows);
     const fileShare = selections.reduce((share, { files, rows }) => (rows ? share : (share * files) / total), 1);
     const files = found.files * fileShare;
     if (byRows.length === 0)
-      return { files, rows: found.rows === undefined ? undefined : found.rows * fileShare, usesCopy };
+      return { files, rows: found.rows === undefined ? undefined : found.rows * fileShare, substituteCost };
 
     const before = this.#share(done);
     const start = found.rows ?? (this.#group.rows * found.files) / total;
@@ -80,7 +77,7 @@ export class GroupForecast {
     const placed = found.rows
       ? files * -Math.expm1((found.rows / found.files) * Math.log1p(-Math.min(1, rows / (found.rows * fileShare || 1))))
       : occupiedBins(rows, files);
-    return { files: Math.min(alone, placed || 0), rows, usesCopy };
+    return { files: Math.min(alone, placed || 0), rows, substituteCost };
   }
 
   /** The name under which feedback on these plans is kept, if several of them know rows. */

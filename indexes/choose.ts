@@ -1,11 +1,12 @@
 import { sum } from '../base/collections.ts';
+import { LakeskipError } from '../base/errors.ts';
 import { foldName } from '../base/quote.ts';
 import type { Progress } from '../base/status.ts';
 import type { Choice } from './build/choice.ts';
 import { discover } from './build/discover.ts';
 import type { Services } from './build/job.ts';
 import { takeSample } from './build/profile.ts';
-import type { Target } from './build/targets.ts';
+import { type Target, whyNotIncluded } from './build/targets.ts';
 import type { SourceData } from './definitions.ts';
 import { type Codec, codecFor } from './keys/codec.ts';
 import type { IndexKind } from './kinds/index.ts';
@@ -13,7 +14,13 @@ import { DEFAULT_KIND, KINDS } from './kinds/index.ts';
 import type { IndexedColumn } from './storage/format.ts';
 
 /** A column, struct path or expression as SQL spells it, with the kind of index if it is not the default one. */
-export type ColumnRequest = string | { readonly column: string; readonly kind?: IndexKind | undefined };
+export type ColumnRequest =
+  | string
+  | {
+      readonly column: string;
+      readonly kind?: IndexKind | undefined;
+      readonly include?: readonly string[] | undefined;
+    };
 
 export interface Chosen {
   readonly columns: IndexedColumn[];
@@ -29,9 +36,9 @@ export async function chooseRequested(
   signal: AbortSignal | undefined,
 ): Promise<Chosen> {
   const warnings: string[] = [];
-  const accepted: { target: Target; kind: IndexKind; codec: Codec }[] = [];
+  const accepted: { target: Target; kind: IndexKind; codec: Codec; include: string[] | undefined }[] = [];
   for (const request of requests) {
-    const { column, kind = DEFAULT_KIND } = typeof request === 'string' ? { column: request } : request;
+    const { column, kind = DEFAULT_KIND, include } = typeof request === 'string' ? { column: request } : request;
     const target = await opened.resolve(column);
     const codec = codecFor((target.type.element ?? target.type).sql);
     const refusal = codec ? KINDS[kind].refuses(codec) : undefined;
@@ -44,7 +51,12 @@ export async function chooseRequested(
     } else if (refusal) {
       warnings.push(`${target.column} has no ${kind} index: its type is ${codec.type}, and ${refusal}`);
     } else {
-      accepted.push({ target, kind, codec });
+      accepted.push({
+        target,
+        kind,
+        codec,
+        include: include && (await includable(include, target, kind, opened, warnings)),
+      });
     }
   }
   const tuned = accepted.filter(({ kind }) => KINDS[kind].tune).map(({ target }) => target);
@@ -52,12 +64,13 @@ export async function chooseRequested(
     async (connection) => {
       const sample = tuned.length > 0 ? await takeSample(connection, opened.lake, tuned) : undefined;
       const chosen: IndexedColumn[] = [];
-      for (const { target, kind, codec } of accepted) {
+      for (const { target, kind, codec, include } of accepted) {
         const { tune } = KINDS[kind];
         chosen.push({
           column: target.column,
           kind,
           tuning: tune && sample ? await tune(codec, await sample.focus(target, codec)) : {},
+          ...(include && { include }),
         });
       }
       return chosen;
@@ -65,6 +78,28 @@ export async function chooseRequested(
     { signal },
   );
   return { columns, warnings };
+}
+
+/** The columns that an index is to copy, each once and in one spelling. One that cannot be copied gets a warning. */
+async function includable(
+  names: readonly string[],
+  key: Target,
+  kind: IndexKind,
+  opened: SourceData,
+  warnings: string[],
+): Promise<string[]> {
+  if (names.length > 0 && (!KINDS[kind].mayInclude || key.type.element)) {
+    const why = key.type.element ? 'it is a list' : `its index is of the kind ${kind}, and not ${DEFAULT_KIND}`;
+    throw new LakeskipError('bad-input', `cannot include columns with ${key.column}: ${why}`);
+  }
+  const accepted = new Set<string>();
+  for (const name of names) {
+    const target = await opened.resolve(name);
+    const why = whyNotIncluded(target, opened.lake);
+    if (why) warnings.push(`${target.column} is not included with ${key.column}: ${why}`);
+    else if (target.id !== key.id) accepted.add(target.column);
+  }
+  return [...accepted];
 }
 
 /** `budget` is a share of the data's size. The indexes in `kept` stay, and count against it. */

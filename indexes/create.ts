@@ -11,7 +11,7 @@ import { statusOf } from './health.ts';
 import { obstacleIn, updateSource, type Work } from './refresh.ts';
 import { emptyStatus, type IndexStatus } from './status.ts';
 import { documentPath } from './storage/catalog.ts';
-import { blobsOf, type Definition, type Descriptor, sameColumn } from './storage/format.ts';
+import { blobsOf, type Definition, type Descriptor, type IndexedColumn, sameColumn } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
 
 export interface Creation extends Work {
@@ -43,10 +43,9 @@ export async function createIndexes(text: string, creation: Creation, services: 
     : await chooseByProfile(creation.budget, before?.columns ?? [], opened, services, signal, (progress) =>
         creation.onProgress?.(progress),
       );
-  const all = [...(before?.columns ?? []), ...columns];
   const wanted = {
     source: located.identity,
-    columns: all.filter((column, index) => all.findIndex((other) => sameColumn(other, column)) === index),
+    columns: united([...(before?.columns ?? []), ...columns]),
     materialize: creation.materialize ?? before?.materialize ?? 0,
     portable: creation.portable ?? before?.portable ?? !opened.lake.listing.paths.some(isRemote),
   };
@@ -68,6 +67,16 @@ export async function createIndexes(text: string, creation: Creation, services: 
     ...(await statusOf(await locate(text, services, true), opened, services, warnings)),
     ...(choices ? { choices } : {}),
   };
+}
+
+/** Each index once, as it was first asked for, but with the columns that it was last asked to include. */
+function united(all: readonly IndexedColumn[]): IndexedColumn[] {
+  return all
+    .filter((column, index) => all.findIndex((other) => sameColumn(other, column)) === index)
+    .map(({ include: _include, ...column }) => {
+      const include = all.findLast((other) => other.include && sameColumn(other, column))?.include;
+      return include?.length ? { ...column, include } : column;
+    });
 }
 
 /** Removes a new definition and the segments that this call built for it. */

@@ -16,7 +16,7 @@ import { optionsSql, readerName } from '../sql/reader.ts';
 import type { LeftOut } from './build/faults.ts';
 import type { Job, Services } from './build/job.ts';
 import { openReadableLake } from './build/readable-lake.ts';
-import { resolveTarget, type Target } from './build/targets.ts';
+import { resolveTarget, type Target, whyNotIncluded } from './build/targets.ts';
 import type { IndexedLake } from './lookup/indexed-lake.ts';
 import type { IndexCatalog, Segment } from './storage/catalog.ts';
 import { type Definition, FORMAT_VERSION, sameColumn, sameSource } from './storage/format.ts';
@@ -213,14 +213,21 @@ export async function resolveColumns(
   opened: SourceData,
   warnings: string[],
 ): Promise<Job['columns']> {
+  const resolve = (name: string, role: string): Promise<Target | undefined> =>
+    opened.resolve(name).catch((error: unknown) => {
+      if (!(error instanceof LakeskipError)) throw error;
+      warnings.push(`${name} is not ${role} in new files: ${error.message}`);
+      return undefined;
+    });
   const resolved: Job['columns'][number][] = [];
   for (const column of columns) {
-    try {
-      resolved.push({ ...column, target: await opened.resolve(column.column) });
-    } catch (error) {
-      if (!(error instanceof LakeskipError)) throw error;
-      warnings.push(`${column.column} is not indexed in new files: ${error.message}`);
+    const target = await resolve(column.column, 'indexed');
+    const includes: Target[] = [];
+    for (const name of target ? (column.include ?? []) : []) {
+      const found = await resolve(name, 'included');
+      if (found && !whyNotIncluded(found, opened.lake)) includes.push(found);
     }
+    if (target) resolved.push({ ...column, target, includes });
   }
   return resolved;
 }

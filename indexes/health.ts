@@ -184,9 +184,10 @@ export async function statusOf(
     ...(unpurgedEntries > 0 ? { unpurgedEntries } : {}),
     rows: sum(lake?.groups ?? [], ({ rows }) => rows),
     segments: segments.length,
-    columns: (definition?.columns ?? []).map(({ column, kind }) => {
+    columns: (definition?.columns ?? []).map(({ column, kind, include }) => {
       const stored = segments.flatMap(({ indexes }) => indexes.filter((index) => sameColumn(index, { column, kind })));
-      return { column, kind, bytes: sum(stored.flatMap(blobsOfIndex), ({ size }) => size) };
+      const bytes = sum(stored.flatMap(blobsOfIndex), ({ size }) => size);
+      return { column, kind, ...(include && { include }), bytes };
     }),
     ...(definition?.materialize
       ? {

@@ -39,6 +39,8 @@ export interface IndexStatus {
 export interface ColumnStatus {
   readonly column: string;
   readonly kind: IndexKind;
+  /** The columns of which this index holds a copy. Absent if there are none. */
+  readonly include?: readonly string[];
   readonly bytes: number;
 }
 

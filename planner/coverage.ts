@@ -2,14 +2,21 @@ import type { Bitmap, Bitmaps } from '../base/bitmap.ts';
 import { firstAtLeast } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 
+/** Something to read in place of a group's files, such as a copy of some rows. The planner only weighs its cost. */
+export interface Substitute {
+  readonly kind: string;
+  /** The expected time to read it, in milliseconds. */
+  readonly cost: number;
+}
+
 /** What may match in one group of files. Ids are local to the group. */
 export interface Covered {
   /** Absent: every file. */
   readonly files?: Bitmap | undefined;
   /** Absent: every row of those files. Rows of other files do not count. */
   readonly rows?: Bitmap | undefined;
-  /** The group's materialized copy holds every row that may match. */
-  readonly isInCopy?: true | undefined;
+  /** It holds every row of the group that may match. */
+  readonly substitute?: Substitute | undefined;
 }
 
 /**
@@ -29,10 +36,11 @@ export function intersect(a: Coverage, b: Coverage, bitmaps: Bitmaps): Coverage 
     x && y ? bitmaps.and(x, y) : (x ?? y);
   return a.map((left, group) => {
     const right = at(b, group);
+    const isCheaper = (right.substitute?.cost ?? Infinity) < (left.substitute?.cost ?? Infinity);
     return {
       files: both(left.files, right.files),
       rows: both(left.rows, right.rows),
-      isInCopy: left.isInCopy ?? right.isInCopy,
+      substitute: isCheaper ? right.substitute : left.substitute,
     };
   });
 }

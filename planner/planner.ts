@@ -123,10 +123,10 @@ export function remaindersOf(coverage: Coverage, groups: readonly Group[]): Rema
 }
 
 function measure(covered: Covered, group: Group): Remainder {
-  const usesCopy = covered.isInCopy;
+  const substituteCost = covered.substitute?.cost;
   if (!covered.rows) {
     const files = filesOf(covered, group);
-    return { files: files ? sum(files, (file) => group.timesListed(file)) : group.files, usesCopy };
+    return { files: files ? sum(files, (file) => group.timesListed(file)) : group.files, substituteCost };
   }
   let files = 0;
   let rows = 0;
@@ -135,5 +135,5 @@ function measure(covered: Covered, group: Group): Remainder {
     files += times;
     rows += times * (to - from);
   });
-  return { files, rows, usesCopy };
+  return { files, rows, substituteCost };
 }

@@ -15,6 +15,7 @@ import { type Coverage, filesOf, forEachFile } from '../planner/coverage.ts';
 export interface Pieces {
   readonly sql: string;
   readonly narrowed: NonNullable<ScanReport['narrowed']>;
+  readonly read?: ScanReport['read'];
   /** The data files that it opens. */
   readonly positions: readonly number[];
   /** For the report: why some of those are needed only for the schema, if any are. */
@@ -100,9 +101,9 @@ async function copyPath(
   const [group, covered] = [at(lake.groups, index), at(coverage, index)];
   const { segment } = group;
   const blob = segment?.copies?.blobs?.rows;
-  if (!segment || !blob || !covered.isInCopy) return undefined;
+  if (!segment || !blob || covered.substitute?.kind !== 'copy') return undefined;
   const files = filesOf(covered, group)?.length ?? group.files;
-  const isBetter = context.exhaustive ? files > 1 : (group.copyCost ?? Infinity) < scanCost(group, { files });
+  const isBetter = context.exhaustive ? files > 1 : covered.substitute.cost < scanCost(group, { files });
   return isBetter ? unlessDamaged(context, () => context.blobs.open(segment.home, blob)) : undefined;
 }
 

@@ -97,6 +97,7 @@ export function narrowedScan(
     keptRuns: toRuns(opened),
     ...keptForSchema({ opened, wanted, why }),
     ...(pieces ? { narrowed: pieces.narrowed } : {}),
+    ...(pieces?.read ? { read: pieces.read } : {}),
     ...(copiedFiles.length > 0 ? { copiedFiles } : {}),
   };
 }

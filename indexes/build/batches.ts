@@ -4,20 +4,20 @@ import type { Column, DataType } from '../../sql/ast.ts';
 import { columnsOf } from '../../sql/data-type.ts';
 import { raw, rewrite } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
-import { codecFor } from '../keys/codec.ts';
+import { type Codec, codecFor } from '../keys/codec.ts';
 import { KINDS } from '../kinds/index.ts';
 import { typeAt } from '../lookup/assignment.ts';
 import type { IndexShape } from '../storage/format.ts';
-import type { Batch, IndexSpec, InspectedFile, Job } from './job.ts';
+import type { Batch, IncludedValue, IndexSpec, InspectedFile, Job } from './job.ts';
 import type { Limits } from './limits.ts';
-import { settingsOf } from './targets.ts';
+import { settingsOf, type Target } from './targets.ts';
 
 /** A segment is staged and sorted in memory, so these and `Limits.segmentRows` bound a build's memory. */
 const MAX_VALUES = 48_000_000;
 const MAX_BYTES = 512 * 2 ** 20;
 export const MAX_FILES = 25_000;
 /** How many values a row counts as, for each index on it, unless the kind of index gives its own weight. */
-export const TEXT_WEIGHT = 4;
+const TEXT_WEIGHT = 4;
 const LIST_WEIGHT = 8;
 /** Rows in a text file are not known before it is read, and are guessed high. */
 const TEXT_BYTES_PER_ROW = 40;
@@ -38,7 +38,7 @@ export function specsFor(
   lakeRows = 0,
 ): IndexSpec[] {
   const columns = columnsOf(described);
-  return job.columns.flatMap(({ column, kind, tuning, target }): IndexSpec[] => {
+  return job.columns.flatMap(({ column, kind, tuning, target, includes = [] }): IndexSpec[] => {
     const found = target.fields.map((field) => ownType(columns, field.path));
     if (found.includes('other')) return [];
     const types = target.fields.map((field, index) => (typeof found[index] === 'object' ? found[index] : field.type));
@@ -53,8 +53,16 @@ export function specsFor(
         ? raw(`CAST(NULL AS ${part.type.sql})`)
         : undefined,
     );
+    const includedValues = type.element ? [] : includes.flatMap((other) => includedValue(other, columns) ?? []);
+    const included = includedValues.map(({ name, codec: own, other }) => ({
+      name,
+      type: own.type,
+      settings: settingsOf(other, job.lake.reader.format, job.settings),
+    }));
     return [
       {
+        includedValues,
+        ...(included.length > 0 && { included }),
         ...{
           column,
           kind,
@@ -73,16 +81,42 @@ export function specsFor(
   });
 }
 
+/** Nothing if these files give the column a type that cannot be stored. Files that lack it give NULL. */
+function includedValue(other: Target, columns: readonly Column[]): (IncludedValue & { other: Target }) | undefined {
+  const { path } = at(other.fields, 0);
+  const own = ownType(columns, path);
+  const codec = own === 'other' ? undefined : codecFor((own === 'absent' ? other.type : own).sql);
+  const value = own === 'absent' ? `CAST(NULL AS ${other.type.sql})` : toSql(other.expr);
+  return codec && { name: at(path, 0), codec, value, other };
+}
+
+export function shapeOfSpec({
+  codec: _codec,
+  value: _value,
+  includedValues: _values,
+  ...shape
+}: IndexSpec): IndexShape {
+  return shape;
+}
+
+type Weighed = Pick<IndexShape, 'kind' | 'type' | 'element' | 'tuning' | 'included'>;
+
+function valueWeight(codec: Codec | undefined): number {
+  return codec?.stored === 'VARCHAR' ? TEXT_WEIGHT : 1;
+}
+
+/** The memory that one stored entry takes, where an integer takes 1. */
+export function entryWeight({ kind, type, tuning, included = [] }: Weighed): number {
+  const codec = codecFor(type);
+  const key = valueWeight(codec && KINDS[kind].keyCodec(codec, tuning));
+  return key + sum(included, (column) => valueWeight(codecFor(column.type)));
+}
+
 /** The most rows that a segment with these indexes may have. */
-export function rowLimit(
-  specs: readonly Pick<IndexSpec, 'kind' | 'type' | 'element' | 'tuning'>[],
-  { segmentRows }: Limits,
-): number {
-  const weights = specs.map(({ kind, type, element, tuning }) => {
-    const codec = codecFor(type);
-    const isText = codec !== undefined && KINDS[kind].keyCodec(codec, tuning).stored === 'VARCHAR';
-    return (KINDS[kind].weight ?? (isText ? TEXT_WEIGHT : 1)) * (element ? LIST_WEIGHT : 1);
-  });
+export function rowLimit(specs: readonly Weighed[], { segmentRows }: Limits): number {
+  const weights = specs.map(
+    (spec) => (KINDS[spec.kind].weight ?? entryWeight(spec)) * (spec.element ? LIST_WEIGHT : 1),
+  );
   // The heaviest index counts twice: once staged, and once sorted.
   return Math.min(
     segmentRows,
@@ -114,7 +148,8 @@ export function planBatches(
   job: Job,
   newRows = sum(files, rowsOf),
 ): Omit<Batch, 'id'>[] {
-  const names = new Set(job.columns.flatMap(({ target }) => target.fields.map(({ path }) => path[0]?.toLowerCase())));
+  const targets = job.columns.flatMap(({ target, includes = [] }) => [target, ...includes]);
+  const names = new Set(targets.flatMap(({ fields }) => fields.map(({ path }) => path[0]?.toLowerCase())));
   const keys = new Map<InspectedFile['schema'], string>();
   const keyOf = ({ schema }: InspectedFile): string => {
     if (!job.lake.reading.hasOwnTypes) return '';

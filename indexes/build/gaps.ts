@@ -5,7 +5,7 @@ import { isWidening } from '../keys/drift.ts';
 import { KINDS } from '../kinds/index.ts';
 import { holdingOf } from '../lookup/holding.ts';
 import type { Segment } from '../storage/catalog.ts';
-import { type IndexShape, type StoredIndex, sameColumn } from '../storage/format.ts';
+import { type IncludedColumn, type IndexShape, type StoredIndex, sameColumn } from '../storage/format.ts';
 import { isCopyCurrent, isIndexCurrent } from '../storage/validity.ts';
 import { isOutgrown, specsFor } from './batches.ts';
 import type { IndexSpec, Job } from './job.ts';
@@ -20,8 +20,11 @@ export function missingColumns(segment: Segment, job: Wishes): Job['columns'] {
   return job.columns.filter((column) => {
     const held = segment.indexes.find((index) => sameColumn(index, column));
     if (held && (!isIndexCurrent(held, segment, job.settings) || isOutgrown(held, job))) return true;
-    if (held && servesWell(held, segment, job)) return false;
+    const mayInclude = held?.included !== undefined || column.include !== undefined;
+    if (held && !mayInclude && servesWell(held, segment, job)) return false;
     const specs = specsOf(segment, column, job);
+    if (held && !specs.every((spec) => !spec || includesAlike(spec, held, segment, job))) return true;
+    if (held && servesWell(held, segment, job)) return false;
     if (specs.every((spec) => spec === undefined)) return false;
     // Files that have types of their own would only be indexed the same way again.
     return !(held && job.lake.reading.hasOwnTypes && specs.every((spec) => hasSameValues(spec, held)));
@@ -48,6 +51,12 @@ export function isComplete(segment: Segment, job: Wishes): boolean {
   return missingColumns(segment, job).length === 0 && canBeCompleted(segment, job);
 }
 
+/** Whether an index has the included columns that it would be built with now, and no others. */
+function includesAlike(spec: IndexSpec, held: StoredIndex, segment: Segment, { lake }: Wishes): boolean {
+  const isReadAlike = ({ name, type }: IncludedColumn): boolean => lake.reading.agrees(segment, { path: [name], type });
+  return isDeepStrictEqual(spec.included, held.included) && (held.included ?? []).every(isReadAlike);
+}
+
 function servesWell(index: StoredIndex, segment: Segment, { lake, settings }: Wishes): boolean {
   const holding = holdingOf(index, segment, lake, settings);
   if (holding === undefined || holding === 'same') return holding === 'same';
@@ -63,5 +72,5 @@ function specsOf({ schemas }: Segment, column: WantedColumn, job: Wishes): (Inde
 }
 
 function hasSameValues(a: IndexShape | undefined, b: IndexShape | undefined): boolean {
-  return isDeepStrictEqual([a?.type, a?.inputs], [b?.type, b?.inputs]);
+  return isDeepStrictEqual([a?.type, a?.inputs, a?.included], [b?.type, b?.inputs, b?.included]);
 }

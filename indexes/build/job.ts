@@ -35,7 +35,7 @@ export interface Job extends Services {
   readonly home: Home;
   readonly definition: Definition;
   readonly lake: IndexedLake;
-  readonly columns: readonly (IndexedColumn & { readonly target: Target })[];
+  readonly columns: readonly (IndexedColumn & { readonly target: Target; readonly includes?: readonly Target[] })[];
   readonly settings: Settings;
   readonly signal: AbortSignal | undefined;
   readonly writer: SegmentWriter;
@@ -67,6 +67,14 @@ export interface InspectedFile {
 export interface IndexSpec extends IndexShape {
   readonly codec: Codec;
   /** SQL for the value in a row of these files: a list, if `element` is set. */
+  readonly value: string;
+  /** The same for each of `included`, and how it is stored. */
+  readonly includedValues: readonly IncludedValue[];
+}
+
+export interface IncludedValue {
+  readonly name: string;
+  readonly codec: Codec;
   readonly value: string;
 }
 

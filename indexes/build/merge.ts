@@ -7,7 +7,7 @@ import { KINDS } from '../kinds/index.ts';
 import { findParts, keyCodecOf, type Root, type RootedIndex, readRoot, type SegmentIndex } from '../lookup/root.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { type Descriptor, type FileTable, type StoredIndex, sameColumn, shapeOfIndex } from '../storage/format.ts';
-import { TEXT_WEIGHT } from './batches.ts';
+import { entryWeight } from './batches.ts';
 import type { Job, Move, PackedSlice, Packing, SliceInput } from './job.ts';
 import type { SegmentGroup } from './merge-plan.ts';
 import { storeRoot } from './roots.ts';
@@ -138,7 +138,7 @@ export async function mergeIndex(
     sources.push({ segment, index, root, moves: byRows ? rowMoves : fileMoves, isWhole });
   }
   const expectedEntries = sum(sources, ({ root }) => root.histogram.entries);
-  const size = job.limits.sliceEntries / (codec.stored === 'VARCHAR' ? TEXT_WEIGHT : 1);
+  const size = job.limits.sliceEntries / entryWeight(packing.index);
   const fences = sources.map(({ root }) => root.fences);
   const slices = cutSlices(fences, codec, size, byRows ? packing.rows : packing.files);
 

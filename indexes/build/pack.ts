@@ -2,9 +2,10 @@ import type { DuckDBConnection } from '@duckdb/node-api';
 import { quoteText } from '../../base/quote.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
 import { captureFile } from '../../lake/stores/scratch.ts';
+import { codecFor } from '../keys/codec.ts';
 import { KINDS } from '../kinds/index.ts';
 import { keyCodecOf } from '../lookup/root.ts';
-import type { Blob, StoredIndex } from '../storage/format.ts';
+import { type Blob, includedNames, type StoredIndex } from '../storage/format.ts';
 import type { Job, PackedSlice, Packing } from './job.ts';
 import { parquetOptions, partEntriesOf } from './part-layout.ts';
 import { storeRoot } from './roots.ts';
@@ -35,9 +36,12 @@ export async function packSlice(
   const partEntries = partEntriesOf(packing, job.limits);
   const key = codec.stored === 'VARCHAR' ? 'v COLLATE "binary"' : 'v';
   const tail = { row: '', run: ', CAST(w AS INTEGER) AS w', range: ', CAST(w AS BIGINT) AS w' }[entry];
+  const beside = includedNames(index).map(
+    (name, place) => `, CAST(${name} AS ${codecFor(index.included?.[place]?.type ?? '')?.stored}) AS ${name}`,
+  );
   const [[counted] = []] = await rowsOf(
     connection,
-    `CREATE OR REPLACE TEMP TABLE sorted AS SELECT CAST(v AS ${codec.stored}) AS v, CAST(r AS INTEGER) AS r${tail}
+    `CREATE OR REPLACE TEMP TABLE sorted AS SELECT CAST(v AS ${codec.stored}) AS v, CAST(r AS INTEGER) AS r${tail}${beside.join('')}
      FROM (${entries}) ORDER BY ${key} ASC NULLS LAST, r ASC`,
   );
   const bucketEntries = Math.min(partEntries, bucketSize(Math.max(Number(counted), expectedEntries)));

@@ -1,18 +1,19 @@
 // How entries are laid out in parts, whichever engine writes them.
+
 import type { Codec } from '../keys/codec.ts';
 import { HASH_CODEC } from '../keys/hashing.ts';
 import { keyCodecOf } from '../lookup/root.ts';
 import type { Packing } from './job.ts';
 import type { Limits } from './limits.ts';
 
-/** Hashes are only ever looked up one by one, so their parts are smaller. */
-const HASH_PART_SHARE = 1 / 4;
+/** Hashes are only ever looked up one by one, and entries with included columns are long, so both get smaller parts. */
+const SMALL_PART_SHARE = 1 / 4;
 /** Each part costs a statement to write, and those that are about to be merged are seldom looked into. */
 const INTERIM_PART_SHARE = 4;
 
 export function partEntriesOf({ index, isInterim }: Packing, { partEntries }: Limits): number {
   if (isInterim) return INTERIM_PART_SHARE * partEntries;
-  return keyCodecOf(index) === HASH_CODEC ? HASH_PART_SHARE * partEntries : partEntries;
+  return keyCodecOf(index) === HASH_CODEC || index.included ? SMALL_PART_SHARE * partEntries : partEntries;
 }
 
 export interface Encoding {

@@ -17,6 +17,7 @@ import { displayField, fingerprint, toSql } from '../../sql/print.ts';
 import { splice } from '../../sql/statements.ts';
 import { isSymbol, tokenize } from '../../sql/tokens.ts';
 import { readColumn } from '../../sql/written-column.ts';
+import { codecFor } from '../keys/codec.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { VERSION_SETTING } from '../storage/validity.ts';
 
@@ -129,6 +130,13 @@ export async function resolveTarget(
     });
   const [type = '', ...innerTypes] = described.map(([, sql]) => sql);
   return { column: text.trim(), id: fingerprint(expr), expr, fields, type: parseType(type), innerTypes };
+}
+
+/** Why an index cannot hold a copy of this, if it cannot. */
+export function whyNotIncluded({ expr, type }: Target, { derived }: Pick<IndexedLake, 'derived'>): string | undefined {
+  if (expr.kind !== 'field' || expr.path.length > 1) return 'only a whole column can be';
+  if (derived.has(foldName(expr.path[0] ?? ''))) return "it comes from each file's path, and needs no copy";
+  return codecFor(type.sql) ? undefined : `its type is ${type.sql}`;
 }
 
 function unknownColumn(name: string, known: readonly string[]): LakeskipError {

@@ -4,7 +4,8 @@ import { currentSettings, rowsOf } from '../../duckdb/engine.ts';
 import { blamedPath, isOutOfRoom } from '../../duckdb/failures.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import { KINDS } from '../kinds/index.ts';
-import type { StoredIndex } from '../storage/format.ts';
+import { includedNames, type StoredIndex } from '../storage/format.ts';
+import { shapeOfSpec } from './batches.ts';
 import { type Fault, faultOf, findUnreadable, UnreadableFiles } from './faults.ts';
 import type { Batch, IndexSpec, Job, WrittenSegment } from './job.ts';
 import { mergeWithDuckDB } from './merge-slice.ts';
@@ -22,10 +23,12 @@ export function writeWithDuckDB(batch: Batch, job: Job, onStep: (share: number) 
       const { rowId, ...numbering } = await stage(connection, batch, job, (share) => onStep(STAGING_SHARE * share));
       const total = numbering.rows.reduce((sum, count) => sum + count, 0);
       const indexes: StoredIndex[] = [];
-      for (const [number, { codec: _codec, value: _value, ...index }] of specs.entries()) {
+      for (const [number, spec] of specs.entries()) {
+        const index = shapeOfSpec(spec);
         onStep(STAGING_SHARE + ((1 - STAGING_SHARE) * number) / specs.length);
-        const staged = `(SELECT f, ${rowId} AS r, ${index.element ? `unnest(v${number})` : `v${number}`} AS v FROM staged)`;
-        const entries = KINDS[index.kind].entries(staged, index.tuning);
+        const beside = includedNames(index).map((name) => `, v${number}${name} AS ${name}`);
+        const staged = `(SELECT f, ${rowId} AS r, ${index.element ? `unnest(v${number})` : `v${number}`} AS v${beside.join('')} FROM staged)`;
+        const entries = index.included ? `FROM ${staged}` : KINDS[index.kind].entries(staged, index.tuning);
         indexes.push(
           await packIndex(
             connection,
@@ -55,6 +58,14 @@ export function stagedValue({ kind, tuning, codec, element, value }: IndexSpec):
   return element ? `list_transform(${value}, lambda element: ${of('element')})` : of(value);
 }
 
+function stagedColumns(spec: IndexSpec, number: number): { name: string; sql: string }[] {
+  const included = includedNames(spec).map((name, place) => {
+    const { codec, value } = at(spec.includedValues, place);
+    return { name: `v${number}${name}`, sql: codec.encode(`(${value})`) };
+  });
+  return [{ name: `v${number}`, sql: stagedValue(spec) }, ...included];
+}
+
 /** Files are read in up to this many steps, so that progress shows. */
 const STEPS = 8;
 const MIN_STEP_FILES = 100;
@@ -67,7 +78,10 @@ async function stage(
   onStep: (share: number) => void,
 ): Promise<Omit<WrittenSegment, 'indexes'> & { rowId: string }> {
   const { columns } = at(files, 0).schema;
-  const values = specs.map((spec, number) => `, ${stagedValue(spec)} AS v${number}`).join('');
+  const values = specs
+    .flatMap(stagedColumns)
+    .map(({ name, sql }) => `, ${sql} AS ${name}`)
+    .join('');
   const known = files.map(({ rows }) => rows ?? 0);
   const starts = rowStartsOf(known);
   const step = Math.max(MIN_STEP_FILES, Math.ceil(files.length / STEPS));

@@ -85,6 +85,8 @@ export interface Kind {
    * Top-k counts such entries as rows, so a kind that rounds or widens its keys must leave this out.
    */
   readonly keepsValues?: boolean;
+  /** Whether other columns can be stored beside its entries. It takes one entry for each row, with the key kept whole. */
+  readonly mayInclude?: boolean;
   /** The clauses that the advisor expects it to serve. For a real query, `probe` decides. */
   readonly serves: readonly Need[];
   /** The memory that one value takes during a build, where an integer takes 1. Without it, the type of `v` decides. */

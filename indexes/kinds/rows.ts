@@ -12,6 +12,7 @@ export const rows: Kind = {
   entry: 'row',
   isOrdered: true,
   keepsValues: true,
+  mayInclude: true,
   serves: ['equality', 'order'],
   refuses: () => undefined,
   keyCodec: (codec) => codec,

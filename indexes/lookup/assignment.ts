@@ -48,12 +48,6 @@ export function positionsOf(listing: Listing, segment: Segment, file: number): r
   return positions.get(joinPath(segment.home.base, at(segment.files.path, file))) ?? NOWHERE;
 }
 
-function copyCostOf({ copies, home }: Segment): number | undefined {
-  if (!copies?.blobs) return undefined;
-  const { open, read } = fileCost({ format: 'parquet', remote: isRemote(home.folder) }, copies.blobs.rows.size);
-  return open + read;
-}
-
 /** Gives each file to the first segment that covers it as it is now. */
 export async function assignFiles(listing: Listing, segments: readonly Segment[], format: Format): Promise<Assignment> {
   const groupOf = new Int32Array(listing.files.length).fill(-1);
@@ -90,7 +84,6 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
       rowGroups,
       openCost: cost.open,
       readCost: cost.read,
-      copyCost: segment && copyCostOf(segment),
       timesListed,
     });
   };

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { at } from '../../base/errors.ts';
+import { fileCost } from '../../estimators/cost.ts';
+import { isRemote } from '../../lake/paths/identity.ts';
 import type { Covered } from '../../planner/coverage.ts';
 import { conditionOf, type Subject } from '../keys/conditions.ts';
 import { type KeySet, pointsOf } from '../keys/key-set.ts';
@@ -69,13 +71,15 @@ async function copyLookup(
       lake.readsAlike(segment) &&
       segment.schemas.every((schema) => isDeepStrictEqual(schema.columns, lake.physical));
     const values = blobs && readsAlike ? await copiedValues(member, blobs.values, subject, context) : undefined;
-    if (values && wanted.every((value) => values.has(value))) coverage[group] = { isInCopy: true };
+    if (!blobs || !values || !wanted.every((value) => values.has(value))) continue;
+    const { open, read } = fileCost({ format: 'parquet', remote: isRemote(segment.home.folder) }, blobs.rows.size);
+    coverage[group] = { substitute: { kind: 'copy', cost: open + read } };
   }
-  if (!coverage.some(({ isInCopy }) => isInCopy)) return undefined;
+  if (!coverage.some(({ substitute }) => substitute)) return undefined;
   return {
     cost: 0,
     selections: coverage.map(
-      ({ isInCopy }, group) => isInCopy && { files: at(lake.groups, group).files, usesCopy: true },
+      ({ substitute }, group) => substitute && { files: at(lake.groups, group).files, substituteCost: substitute.cost },
     ),
     run: async () => coverage,
   };

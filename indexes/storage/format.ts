@@ -47,6 +47,11 @@ const indexedColumn = z.object({
   tuning: z.record(z.string().regex(new RegExp(`^(${TUNING_KEYS.join('|')})$`)), z.int().min(0).max(64)),
 });
 
+const definedColumn = indexedColumn.extend({
+  /** Further columns whose values are stored beside each entry, as SQL spells them. */
+  include: z.array(z.string()).optional(),
+});
+
 /** What the user asked for. The newest one for a source holds. */
 export const definitionSchema = z.object({
   id,
@@ -57,12 +62,17 @@ export const definitionSchema = z.object({
     patterns: z.array(z.string()),
     options: z.string(),
   }),
-  columns: z.array(indexedColumn),
+  columns: z.array(definedColumn),
   /** The share of rows that may be copied, or 0. */
   materialize: z.number().min(0).max(1),
   /** Whether files are checksummed, so that a copy of the lake can adopt the index. */
   portable: z.boolean(),
 });
+
+const settings = z.record(z.string(), z.string());
+
+/** A column whose values lie beside an index's entries. The n-th one is the column `c<n>` of each part. */
+const includedColumn = z.object({ name: z.string(), type: z.string(), settings });
 
 const storedIndex = indexedColumn.extend({
   target: z.string(),
@@ -72,7 +82,8 @@ const storedIndex = indexedColumn.extend({
   type: z.string(),
   inputs: z.array(z.object({ path: z.array(z.string()), type: z.string() })),
   /** The settings that the values depend on. With any, DuckDB's version is one of them. */
-  settings: z.record(z.string(), z.string()),
+  settings,
+  included: z.array(includedColumn).optional(),
   root: blob,
   /** The second level of a large index's root. */
   pages: arrayOf<Blob>(isBlob).optional(),
@@ -190,7 +201,8 @@ export const rootSchema = z
 /** By target, the stored values all of whose rows were copied. */
 export const copiedValuesSchema = z.array(z.object({ target: z.string(), values: strings }));
 
-export type IndexedColumn = z.infer<typeof indexedColumn>;
+export type IndexedColumn = z.infer<typeof definedColumn>;
+export type IncludedColumn = z.infer<typeof includedColumn>;
 export type Definition = z.infer<typeof definitionSchema>;
 export type StoredIndex = z.infer<typeof storedIndex>;
 /** What an index holds, without where it is stored. */
@@ -205,6 +217,11 @@ export function sameSource(a: Definition, b: Pick<Definition, 'source'>): boolea
 
 export function sameColumn(a: IndexedColumn, b: Pick<IndexedColumn, 'column' | 'kind'>): boolean {
   return a.column === b.column && a.kind === b.kind;
+}
+
+/** The names that an index's included columns have in its parts. */
+export function includedNames({ included = [] }: Pick<IndexShape, 'included'>): string[] {
+  return included.map((_, place) => `c${place}`);
 }
 
 export function shapeOfIndex({ root: _root, pages: _pages, parts: _parts, ...shape }: StoredIndex): IndexShape {

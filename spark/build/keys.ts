@@ -40,6 +40,22 @@ export function requirePortable(spec: IndexSpec): void {
   if (!readType(spec)) throw refusal(spec, `Spark and DuckDB do not read or order the type ${spec.type} alike`);
 }
 
+/**
+ * The batch's indexes, and after them each included column as if it had an index of its own. So Spark reads, encodes
+ * and checks all values in one way. `first` is the place of each index's first included column.
+ */
+export function stagedSpecs(specs: readonly IndexSpec[]): { all: IndexSpec[]; first: number[] } {
+  const all = [...specs];
+  const first = specs.map((spec) => {
+    const own = spec.includedValues.map(({ name, codec, value }): IndexSpec => {
+      const { type } = codec;
+      return { ...spec, column: name, isField: true, inputs: [{ path: [name], type }], type, codec, value };
+    });
+    return all.push(...own) - own.length;
+  });
+  return { all, first };
+}
+
 /** The steps from a row to each indexed value. The last step into a plain list is not stored. */
 function stepsOf({ inputs, element }: IndexSpec): readonly string[] {
   const { path } = at(inputs, 0);

@@ -3,8 +3,8 @@ import { Refusal } from '../../base/reasons.ts';
 import type { Job, PackedSlice, SliceInput, SliceMerge } from '../../indexes/build/job.ts';
 import type { Slice } from '../../indexes/build/slices.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
-import type { Kind } from '../../indexes/kinds/kind.ts';
 import { keyCodecOf } from '../../indexes/lookup/root.ts';
+import { type IndexShape, includedNames } from '../../indexes/storage/format.ts';
 import { blobPath } from '../../indexes/storage/home.ts';
 import type { SparkApplication } from '../application.ts';
 import { sparkPattern, sparkRows, sparkText } from '../dialect.ts';
@@ -34,7 +34,7 @@ export async function mergeWithSpark(spark: SparkApplication, merge: SliceMerge,
     metadata: true,
   });
   const filter = keyFilter(slice.keys, keyCodecOf(packing.index).stored === 'VARCHAR');
-  const all = movedEntries(view, inputs, KINDS[packing.index.kind].entry, filter);
+  const all = movedEntries(view, inputs, packing.index, filter);
   const entries = slice.ids ? `SELECT * FROM (${all}) WHERE r >= ${slice.ids[0]} AND r < ${slice.ids[1]}` : all;
   const packed = await packSliceInSpark(spark, entries, packing, job);
   await spark.sql(`DROP VIEW ${view}`);
@@ -64,12 +64,14 @@ function keyFilter(keys: Slice['keys'], isText: boolean): string {
 }
 
 /** The entries with their new ids. A run of files may reach over several moves, and is then cut into one for each. */
-function movedEntries(view: string, inputs: readonly SliceInput[], entry: Kind['entry'], filter: string): string {
+function movedEntries(view: string, inputs: readonly SliceInput[], index: IndexShape, filter: string): string {
+  const { entry } = KINDS[index.kind];
+  const beside = includedNames(index).map((name) => `, ${name}`);
   const owners = inputs.flatMap(({ parts }, input) => parts.map(({ name }) => ({ name: tailOf(name), input })));
   const moves = inputs.flatMap((one, input) => one.moves.map((move) => ({ ...move, input })));
   const end = entry === 'run' ? 'r + w' : 'r + 1';
   const tail = { row: '', run: ', least(r + w, stop) - greatest(r, start) AS w', range: ', w' }[entry];
-  return `SELECT /*+ BROADCAST(owners, moves) */ v, greatest(r, start) + shift AS r${tail} FROM ${view} AS parts
+  return `SELECT /*+ BROADCAST(owners, moves) */ v, greatest(r, start) + shift AS r${tail}${beside.join('')} FROM ${view} AS parts
     JOIN ${sparkRows(owners, 'name: STRING, input: INT')} AS owners
       ON substring_index(parts._metadata.file_path, '/', -2) = owners.name
     JOIN ${sparkRows(moves, 'input: INT, start: BIGINT, stop: BIGINT, shift: BIGINT')} AS moves

@@ -4,9 +4,10 @@ import { LakeskipError } from '../../base/errors.ts';
 import type { Job, PackedSlice, Packing } from '../../indexes/build/job.ts';
 import { type Encoding, encodingOf, partEntriesOf } from '../../indexes/build/part-layout.ts';
 import { bucketSize } from '../../indexes/build/summary.ts';
+import { codecFor } from '../../indexes/keys/codec.ts';
 import { KINDS } from '../../indexes/kinds/index.ts';
 import { keyCodecOf } from '../../indexes/lookup/root.ts';
-import type { Blob, IndexShape } from '../../indexes/storage/format.ts';
+import { type Blob, type IndexShape, includedNames } from '../../indexes/storage/format.ts';
 import { blobPath } from '../../indexes/storage/home.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import { restrictTo } from '../../lake/stores/audience.ts';
@@ -25,7 +26,11 @@ interface PartLayout extends Encoding {
 export function columnsOfPart(index: IndexShape): [name: string, type: string][] {
   const w = { row: undefined, run: 'INT', range: 'BIGINT' }[KINDS[index.kind].entry];
   const types = { v: keyCodecOf(index).stored === 'VARCHAR' ? 'STRING' : 'BIGINT', r: 'INT', ...(w && { w }) };
-  return Object.entries(types);
+  const included = includedNames(index).map((name, place): [string, string] => [
+    name,
+    codecFor(index.included?.[place]?.type ?? '')?.stored === 'VARCHAR' ? 'STRING' : 'BIGINT',
+  ]);
+  return [...Object.entries(types), ...included];
 }
 
 /** Several slices are packed at once in one session, so each names its views after its own files. */

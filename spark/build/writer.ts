@@ -1,14 +1,16 @@
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
+import { shapeOfSpec } from '../../indexes/build/batches.ts';
 import type { Batch, Job, SegmentWriter, WrittenSegment } from '../../indexes/build/job.ts';
 import { storeRoot } from '../../indexes/build/roots.ts';
 import { numberedScan, rowStartsOf } from '../../indexes/build/scan.ts';
+import { includedNames } from '../../indexes/storage/format.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import { SparkApplication } from '../application.ts';
 import { dataPattern, sparkPath, sparkRows } from '../dialect.ts';
 import { DEFAULT_WORKERS, type SparkOptions } from '../options.ts';
 import { requireAgreement, requireOneCalendar } from './agreement.ts';
-import { readSchema, recipeOf, requirePortable, stagedKey } from './keys.ts';
+import { readSchema, recipeOf, requirePortable, stagedKey, stagedSpecs } from './keys.ts';
 import { mergeWithSpark } from './merge.ts';
 import { packSliceInSpark } from './pack.ts';
 import { SETTINGS } from './settings.ts';
@@ -45,9 +47,10 @@ async function writeWithSpark(
       `Spark indexes only Parquet: it reads ${format} differently. Use the engine duckdb`,
     );
   }
-  for (const spec of specs) requirePortable(spec);
+  const { all, first } = stagedSpecs(specs);
+  for (const spec of all) requirePortable(spec);
   const paths = files.map(({ file }) => dataPattern(file.path));
-  await requireOneCalendar(batch, job);
+  await requireOneCalendar({ ...batch, specs: all }, job);
 
   const [data, staged] = ['data', 'staged'].map((name) => `${name}_${id.replace('-', '_')}`) as [string, string];
   const rows = files.map((file) => file.rows ?? 0);
@@ -56,17 +59,17 @@ async function writeWithSpark(
   const uris = await spark.call('read', {
     view: data,
     format,
-    schema: readSchema(specs),
+    schema: readSchema(all),
     options,
     paths,
     metadata: true,
   });
   await spark.sql(
     `CACHE LAZY TABLE ${staged} AS SELECT /*+ BROADCAST(numbers) */ numbers.f,
-       CAST(numbers.start + data._metadata.row_index AS INTEGER) AS r${specs.map((spec, number) => `, ${stagedKey(spec)} AS v${number}`).join('')}
+       CAST(numbers.start + data._metadata.row_index AS INTEGER) AS r${all.map((spec, number) => `, ${stagedKey(spec)} AS v${number}`).join('')}
      FROM ${data} AS data JOIN ${numbersSql(batch, uris ?? [], rows)} AS numbers ON data._metadata.file_path = numbers.uri`,
   );
-  await requireAgreement(spark, staged, batch, job);
+  await requireAgreement(spark, staged, { ...batch, specs: all }, job);
 
   let steps = 0;
   const step = (): void => onStep(++steps / (specs.length + 2));
@@ -74,8 +77,10 @@ async function writeWithSpark(
   // Nothing may still be writing when a failure is reported, since the caller then removes the segment's files.
   const outcomes = await Promise.allSettled(
     specs.map(async (spec, number) => {
-      const { codec: _codec, value: _value, ...index } = spec;
-      const keys = `(SELECT f, r, ${spec.element ? `explode(v${number})` : `v${number}`} AS v FROM ${staged})`;
+      const index = shapeOfSpec(spec);
+      const beside = includedNames(index).map((name, place) => `, v${at(first, number) + place} AS ${name}`);
+      const keys = `(SELECT f, r, ${spec.element ? `explode(v${number})` : `v${number}`} AS v${beside.join('')} FROM ${staged})`;
+      const entries = index.included ? `SELECT * FROM ${keys}` : recipeOf(spec).entries(keys, spec.tuning);
       const packing = {
         stem: `${id}/${number}`,
         index,
@@ -83,7 +88,7 @@ async function writeWithSpark(
         rows: sum(rows, (count) => count),
         isInterim,
       };
-      const slice = await packSliceInSpark(spark, recipeOf(spec).entries(keys, spec.tuning), packing, job);
+      const slice = await packSliceInSpark(spark, entries, packing, job);
       return storeRoot([slice], packing, job).finally(step);
     }),
   );

@@ -1,6 +1,8 @@
 import type { Bitmaps } from '../base/bitmap.ts';
 import type { Bound } from '../duckdb/engine.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
+import type { Pruner } from '../indexes/lookup/pruner.ts';
+import type { PlannedQuery } from '../sql/planned-query.ts';
 import type { BoundQuery, FilteredScans } from './analyse.ts';
 import type { OpenScan } from './open-scan.ts';
 import type { Request } from './request.ts';
@@ -8,6 +10,7 @@ import type { Request } from './request.ts';
 /** What planning any scan of one statement has at hand. */
 export interface StatementContext extends BoundQuery, FilteredScans {
   readonly request: Request;
+  readonly target: PlannedQuery['target'];
   /** To be called before the first lookup. */
   startChecks(): void;
   /** To be awaited before anything runs on the user's connection, as the next two do. */
@@ -23,6 +26,6 @@ export interface UseContext extends StatementContext {
   readonly scan: OpenScan;
   readonly lookups: LookupContext;
   readonly bitmaps: Bitmaps;
-  /** Whether the scan may be replaced by a query, as reading a materialized copy needs. */
-  readonly mayCopy: boolean;
+  /** Those that offer something to read in place of the files. The statement decides which of them may. */
+  readonly substitutes: readonly Pruner[];
 }

@@ -1,7 +1,6 @@
 import { failedBeforeExecution, isMissingFile } from '../duckdb/failures.ts';
 import { WILDCARD } from '../lake/paths/pattern.ts';
 import type { Site } from '../sql/document.ts';
-import type { PlannedQuery } from '../sql/planned-query.ts';
 import type { StatementContext } from './context.ts';
 
 /** What a statement does besides giving rows, which decides whether it may run again after a failure. */
@@ -24,8 +23,7 @@ export function mayRunAgain(effects: Effects, failure: unknown): boolean {
 /** These are volatile only in that they read the session. */
 const ONLY_READS = /^(getvariable|current_\w+|error)$/;
 
-export function effectsOf({ target }: PlannedQuery, context: StatementContext): Effects {
-  const { statement, scans, opened, catalog } = context;
+export function effectsOf({ target, statement, scans, opened, catalog }: StatementContext): Effects {
   const { functions } = catalog;
   const classes = [...statement.calls].filter((name) => !ONLY_READS.test(name)).map((name) => functions.classOf(name));
   // A listing holds only regular files, and a wildcard matches no pipe.

@@ -6,11 +6,15 @@ import { LATE_FETCH_WORDS } from '../duckdb/quirks.ts';
 import { hasBinaryStrings } from '../duckdb/settings.ts';
 import { ConstantPlacer } from '../indexes/keys/constants.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
+import { copyPruner } from '../indexes/lookup/copies.ts';
+import { coveringPruner, type Need } from '../indexes/lookup/covering.ts';
 import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
 import { unite } from '../planner/coverage.ts';
 import { mentions, mindsOrder, namesStruct } from '../sql/document.ts';
 import { hasParameter, type Replacement } from '../sql/splice.ts';
 import type { StatementContext, UseContext } from './context.ts';
+import { piecesFromIndex } from './from-index.ts';
+import { needOf } from './need.ts';
 import type { OpenScan } from './open-scan.ts';
 import { allowsPieces, type Leeway, piecesFor } from './pieces.ts';
 import { planUse, type UsePlan } from './plan-use.ts';
@@ -33,13 +37,15 @@ export function planScan(scan: OpenScan, context: StatementContext): Promise<Sca
   const mayWrap = mayBecomeQuery(scan, context);
   const hasCopies = lake.groups.some(({ segment }) => segment?.copies?.blobs);
   const mayCopy = mayWrap && hasCopies && lake.derived.size === 0 && uses.length === 1;
+  const need = uses.length === 1 ? needOf(scan, at(uses, 0), context) : undefined;
+  const substitutes = [...(mayCopy ? [copyPruner] : []), ...(need ? [coveringPruner(need)] : [])];
   return Bitmaps.during(async (bitmaps) => {
-    const useContext = { ...context, scan, lookups: lookupsFor(scan, context), bitmaps, mayCopy };
+    const useContext = { ...context, scan, lookups: lookupsFor(scan, context), bitmaps, substitutes };
     const plans: UsePlan[] = [];
     for (const use of uses) plans.push(await planUse(use, useContext));
     const idle = plans.find(({ isNarrowed }) => !isNarrowed);
     if (idle || plans.length === 0) return { report: idleScan(scan, plans, idle) };
-    return narrow(plans, mayWrap, useContext);
+    return narrow(plans, mayWrap, need, useContext);
   });
 }
 
@@ -62,7 +68,12 @@ function lookupsFor({ trouble }: OpenScan, { request, snapshot }: StatementConte
 }
 
 /** Turns the uses' coverages into pieces of files where that pays, and else into a list of whole files. */
-async function narrow(plans: readonly UsePlan[], mayWrap: boolean, context: UseContext): Promise<ScanPlan> {
+async function narrow(
+  plans: readonly UsePlan[],
+  mayWrap: boolean,
+  need: Need | undefined,
+  context: UseContext,
+): Promise<ScanPlan> {
   const { scan, lookups, bitmaps, statement, catalog } = context;
   const { lake } = scan;
   const pathsAt = (positions: readonly number[]): string[] => positions.map((file) => at(lake.listing.paths, file));
@@ -71,8 +82,11 @@ async function narrow(plans: readonly UsePlan[], mayWrap: boolean, context: UseC
   // A guard is a test on the clock. If it fails at run time, the scan reads the whole glob with the list's options.
   const guards = [...new Set(plans.flatMap((plan) => plan.guards))];
 
+  const leeway = leewayOf(context);
+  const fromIndex = need && (await piecesFromIndex(lake, coverage, guards, need, lookups, leeway));
   const pieces =
-    mayWrap && guards.length === 0 ? await piecesFor(lake, coverage, wanted, lookups, leewayOf(context)) : undefined;
+    fromIndex ??
+    (mayWrap && guards.length === 0 ? await piecesFor(lake, coverage, wanted, lookups, leeway) : undefined);
   if (pieces) {
     return {
       narrowing: { replacement: { kind: 'query', sql: pieces.sql }, paths: pathsAt(pieces.positions) },

@@ -103,9 +103,12 @@ async function planOnce(
     session,
   );
   const sides = past.includes('side-failed') ? undefined : isolation;
-  const { context, plans, lookupMs } = await planScans(query, request, checks, sides).finally(() =>
-    Promise.all([checks.sessionIsIdle(), macros.isIdle()]),
-  );
+  const { context, plans, lookupMs } = await planScans(
+    { ...query, target: planned.target },
+    request,
+    checks,
+    sides,
+  ).finally(() => Promise.all([checks.sessionIsIdle(), macros.isIdle()]));
   const narrowed = [...plans].flatMap(([site, { narrowing }]) => (narrowing ? [{ site, ...narrowing }] : []));
   const skips = narrowed.length > 0;
   if ((skips || request.mode === 'explain') && !(await checks.pass(context))) return { retry: 'changed' };
@@ -119,7 +122,7 @@ async function planOnce(
     plan: {
       rewritten: skips ? rewrite(sql, planned, query, replacements) : undefined,
       keptPaths: new Map(narrowed.map(({ site, paths }) => [site, paths])),
-      effects: effectsOf(planned, context),
+      effects: effectsOf(context),
       scans: sites.map((site) => plans.get(site)?.report ?? unplannedScan(site, query)),
       timings: { ...timings, list: performance.now() - parsed - lookupMs, lookup: lookupMs },
     },
@@ -128,7 +131,7 @@ async function planOnce(
 
 /** Lists the lakes, and plans each one that has an index. Without `isolation`, no table is read for a join. */
 async function planScans(
-  query: BoundQuery,
+  query: BoundQuery & Pick<StatementContext, 'target'>,
   request: Request,
   checks: Checks,
   isolation: Isolation | undefined,

@@ -5,7 +5,8 @@ import { causeOf } from '../duckdb/failures.ts';
 import { STATEMENT_COST } from '../estimators/cost.ts';
 import { Feedback } from '../estimators/feedback.ts';
 import { onSubject } from '../indexes/keys/conditions.ts';
-import { copyPruner } from '../indexes/lookup/copies.ts';
+import { includedPruner } from '../indexes/lookup/included-filters.ts';
+import { includedTopKPruner } from '../indexes/lookup/included-top-k.ts';
 import { indexPruner } from '../indexes/lookup/index-pruner.ts';
 import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
 import type { OpenIndex } from '../indexes/lookup/open-indexes.ts';
@@ -63,6 +64,8 @@ export async function planUse(use: Use, context: UseContext): Promise<UsePlan> {
 
 type Subject = Pick<ClauseReport, 'sql' | 'columns'>;
 
+const ALL_ROWS: Subject = { sql: 'all rows', columns: [] };
+
 function describe(expr: Expr): Subject {
   return { sql: toDisplay(expr), columns: [...new Set(fieldsOf(expr).map(displayField))] };
 }
@@ -97,7 +100,7 @@ class UsePlanner {
     this.#predicate = at(context.predicates, use.id);
     this.#context = context;
     this.#scan = { lake: context.scan.lake, indexes: context.scan.indexes, context: context.lookups };
-    this.#pruners = [indexPruner, ...(context.mayCopy ? [copyPruner] : []), partitionPruner];
+    this.#pruners = [indexPruner, includedPruner, ...context.substitutes, partitionPruner];
     this.#declined = this.#predicate.dropped.map(({ expr, reason: why }) => ({
       ...describe(expr),
       reason: whyDropped(expr, why, this.#scan),
@@ -234,7 +237,8 @@ class UsePlanner {
           partitionKeyOf(op('or', ...clause), this.#scan.lake) !== undefined,
       );
     const first: FirstRows = { ...known, clauses, isCoveredTightly };
-    return topKPruner.offer({ clauses: [], first }, this.#scan);
+    const offers = [includedTopKPruner, topKPruner].map((pruner) => pruner.offer({ clauses: [], first }, this.#scan));
+    return (await Promise.all(offers)).flat();
   }
 
   #readsRankedColumn(clause: Clause): boolean {
@@ -283,7 +287,9 @@ class UsePlanner {
   ): Promise<CoverageSearch> {
     if (plans.length === 0 && this.#search) return this.#search;
     const subjectOf = (plan: CoveragePlan): Subject =>
-      describe(joinedBy('and', [...new Set(plan.clauses.map((clause) => at(written, clause)))]));
+      plan.clauses.length === 0
+        ? ALL_ROWS
+        : describe(joinedBy('and', [...new Set(plan.clauses.map((clause) => at(written, clause)))]));
     const search = await this.#run(plans, subjectOf, strategy);
     for (const { plan } of search.steps) ran.add(plan);
     return search;

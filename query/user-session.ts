@@ -43,6 +43,8 @@ export interface UserSession {
   columnsOf(snapshot: Snapshot, table: CatalogEntry): Promise<readonly Column[] | undefined>;
   /** Whether the settings, and these tables and views, are still as in the snapshot. */
   confirm(snapshot: Snapshot, entries: ReadonlySet<CatalogEntry>): Promise<boolean>;
+  /** If not, the connection is certainly in none. */
+  readonly mayBeInTransaction: boolean;
   isInTransaction(): Promise<boolean>;
   /** Begins or ends a transaction of lakeskip's own. */
   transact(sql: 'BEGIN TRANSACTION' | 'COMMIT' | 'ROLLBACK'): Promise<void>;

@@ -8,7 +8,12 @@ export type Tuning = Readonly<Record<string, number>>;
 
 /** Which entries to read: those with these keys that pass the test, or a combination of such reads. */
 export type Probe =
-  | { readonly keys: KeySet; readonly test?: Expr | undefined }
+  | {
+      readonly keys: KeySet;
+      readonly test?: Expr | undefined;
+      /** A guess at the share of the entries with those keys that pass the test. */
+      readonly passing?: number;
+    }
   | { readonly all: readonly Probe[] }
   | { readonly any: readonly Probe[] };
 

@@ -28,6 +28,12 @@ export interface Reach {
   readonly buckets: readonly number[];
 }
 
+/** The one key that some entries have, as it is stored, and their number. */
+export interface OnlyKey {
+  readonly stored: string | null;
+  readonly entries: number;
+}
+
 /** The bounds of an index's buckets. What they rule out is certain, so a fault here would lose rows. */
 export class Fences {
   readonly #stored: StoredRoot;
@@ -69,6 +75,16 @@ export class Fences {
       low: this.#codec.keyOf(at(this.#stored.low, bucket)),
       high: this.#cut.has(bucket) ? high + AFTER_BYTES : high,
     };
+  }
+
+  /** Nothing unless it is certain that all entries of a child have the same key. */
+  onlyKeyOf(child: number): OnlyKey | undefined {
+    const { from, to, hasValues, hasNulls } = at(this.#children, child);
+    const { low, high, entries } = this.#stored;
+    if (hasValues && hasNulls) return undefined;
+    for (let bucket = from; hasValues && bucket < to; bucket++)
+      if (this.#cut.has(bucket) || low[bucket] !== low[from] || high[bucket] !== low[from]) return undefined;
+    return { stored: hasValues ? at(low, from) : null, entries: sum(entries.slice(from, to), (count) => count) };
   }
 
   /** The buckets that have values, with their exact counts, in order. */

@@ -18,6 +18,8 @@ export interface Estimate {
   readonly isCommon: boolean;
   /** Entries for each distinct key, on average. */
   readonly entriesPerKey: number;
+  /** The number of buckets in which, or before which, the key changes. */
+  readonly changes: number;
   /** Stretches of the sorted entries, as position and length. */
   readonly stretches: readonly (readonly [number, number])[];
 }
@@ -54,7 +56,7 @@ export class Histogram {
   /** `buckets` are those that may hold the keys. */
   estimate(keys: KeySet, buckets: readonly number[]): Estimate {
     const stored = this.#stored;
-    const found = { entriesRead: 0, entries: 0, balls: 0, stretches: [] as [number, number][] };
+    const found = { entriesRead: 0, entries: 0, balls: 0, changes: 0, stretches: [] as [number, number][] };
     let [distinct, inBuckets] = [0, 0];
     for (const bucket of buckets) {
       const values = this.#fences.valuesIn(bucket);
@@ -75,6 +77,7 @@ export class Histogram {
       inBuckets += at(stored.entries, bucket);
       found.entries += entries;
       found.balls += Math.max(Math.min(1, entries), (entries * perEntry * at(stored.scatter, bucket)) / 1000);
+      if (stored.high[bucket] !== (stored.high[bucket - 1] ?? stored.low[bucket])) found.changes++;
       distinct += at(stored.distinct, bucket);
     }
     const isCommon = ({ low, high }: Interval): boolean =>

@@ -13,7 +13,7 @@ import { gather } from './gather.ts';
 import { idRangeOf } from './id-range.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import type { OpenIndex, Rooted } from './open-indexes.ts';
-import { estimate, fromWhere, locate, openParts, partsOf, type Read, readIds, timesWeighed, wayOf } from './read.ts';
+import { estimate, fromWhere, locate, openParts, partsOf, type Read, readIds, timesWeighed, workOf } from './read.ts';
 
 export async function lookupFor(
   probe: Probe,
@@ -27,6 +27,7 @@ export async function lookupFor(
       { index, keys: probe.keys, test: probe.test, members: estimate(members, probe.keys, context) },
       lake,
       context,
+      probe.passing,
     );
   }
   const parts = await Promise.all(
@@ -35,21 +36,11 @@ export async function lookupFor(
   return 'all' in probe ? allOf(parts, lake, context) : anyOf(parts, lake);
 }
 
-async function readLookup(read: Read, lake: IndexedLake, context: LookupContext): Promise<Lookup> {
+async function readLookup(read: Read, lake: IndexedLake, context: LookupContext, passing?: number): Promise<Lookup> {
   const { index, members, test } = read;
-  const fetched = members.flatMap((member) =>
-    partsOf(member).filter((part) => context.blobs.needsFetch(member.segment.home, part)),
-  );
-  const work = {
-    parts: sum(members, ({ parts }) => parts.length),
-    fetches: fetched.length,
-    fetchedBytes: sum(fetched, ({ size }) => size),
-    entriesRead: sum(members, (member) => member.estimate.entriesRead),
-    evaluates: test !== undefined,
-    entriesReturned: 0,
-    way: wayOf(read, context),
-  };
-  const kept = test && !isBounded(read.keys) ? await passingShare(read, lookupCost(work), lake, context) : 1;
+  const work = workOf(read, context);
+  const kept =
+    passing ?? (test && !isBounded(read.keys) ? await passingShare(read, lookupCost(work), lake, context) : 1);
   const selections = lake.groups.map((): Selection | undefined => undefined);
   for (const { group, root, estimate: guessed } of members) {
     const stats = at(lake.groups, group);

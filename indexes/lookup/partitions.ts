@@ -15,6 +15,10 @@ import type { Pruner } from './pruner.ts';
 /** DuckDB may read these as NULL or as text, depending on the type and its version, so both are tried. */
 const DOUBTFUL = /^(null|__HIVE_DEFAULT_PARTITION__|)$/i;
 
+export function isDoubtfulValue(spelling: string): boolean {
+  return DOUBTFUL.test(spelling);
+}
+
 /** No key and no value in a path holds this. */
 const SEPARATOR = '=';
 
@@ -75,7 +79,7 @@ export async function partitionLookup(
   if (isPathColumn(key, lake)) return pathLookup(condition, lake, context);
   const keys = key.split(SEPARATOR);
   const values = combinationsOf(keys, lake);
-  const isDoubtful = (spelling: string): boolean => spelling.split(SEPARATOR).some((value) => DOUBTFUL.test(value));
+  const isDoubtful = (spelling: string): boolean => spelling.split(SEPARATOR).some(isDoubtfulValue);
   // A NULL stands for the other reading of every doubtful spelling. Only for one key of text are both readings known.
   const isText = keys.length === 1 && fieldsOf(condition)[0]?.type.sql === 'VARCHAR';
   const all = [...values.keys()];

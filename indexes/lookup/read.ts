@@ -82,7 +82,24 @@ function suitsMemory({ index, keys, test, members }: Read): boolean {
   return !test && !keys.nulls && index.kind.entry === 'row' && keys.intervals.length <= 64 && parts <= MAX_HOT_PARTS;
 }
 
-export function wayOf(read: Read, { hotParts }: LookupContext): LookupWork['way'] {
+/** What a read is expected to take, apart from handing over what it finds. */
+export function workOf(read: Read, context: LookupContext): LookupWork {
+  const { members, test } = read;
+  const fetched = members.flatMap(({ segment, parts }) =>
+    parts.filter((part) => context.blobs.needsFetch(segment.home, part)),
+  );
+  return {
+    parts: sum(members, ({ parts }) => parts.length),
+    fetches: fetched.length,
+    fetchedBytes: sum(fetched, ({ size }) => size),
+    entriesRead: sum(members, (member) => member.estimate.entriesRead),
+    evaluates: test !== undefined,
+    entriesReturned: 0,
+    way: wayOf(read, context),
+  };
+}
+
+function wayOf(read: Read, { hotParts }: LookupContext): LookupWork['way'] {
   if (isByHashes(read)) return 'direct';
   return suitsMemory(read) && read.members.flatMap(partsOf).every((part) => hotParts.get(part))
     ? 'memory'

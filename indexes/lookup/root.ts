@@ -8,7 +8,7 @@ import { KINDS } from '../kinds/index.ts';
 import type { Blobs } from '../storage/blobs.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { type Blob, rootSchema, type StoredIndex } from '../storage/format.ts';
-import { Fences, type IdRange } from './fences.ts';
+import { Fences, type IdRange, type OnlyKey } from './fences.ts';
 import { Histogram } from './histogram.ts';
 
 /** What a root, or one of its pages, holds. Only the fences may rule anything out, and only the histogram guesses. */
@@ -90,15 +90,33 @@ export async function findParts(
   ids: IdRange | undefined,
   source: RootSource,
 ): Promise<Blob[]> {
+  return (await findPartsWithKeys(member, keys, ids, source)).map(({ part }) => part);
+}
+
+export interface FoundPart {
+  readonly part: Blob;
+  onlyKey(): OnlyKey | undefined;
+}
+
+/** As `findParts`, with what the fences tell of each part's keys. */
+export async function findPartsWithKeys(
+  member: RootedIndex,
+  keys: KeySet,
+  ids: IdRange | undefined,
+  source: RootSource,
+): Promise<FoundPart[]> {
   const { index, root } = member;
+  const partsUnder = ({ fences }: Root, first: number): FoundPart[] =>
+    fences
+      .reach(keys, ids)
+      .children.map((child) => ({ part: at(index.parts, first + child), onlyKey: () => fences.onlyKeyOf(child) }));
   const { pageStarts: starts } = root;
-  const reached = root.fences.reach(keys, ids).children;
-  if (!starts) return reached.map((part) => at(index.parts, part));
+  if (!starts) return partsUnder(root, 0);
   const found = await Promise.allSettled(
-    reached.map(async (number) => {
+    root.fences.reach(keys, ids).children.map(async (number) => {
       const expected = { children: at(starts, number + 1) - at(starts, number), parts: undefined };
       const page = await read(at(index.pages ?? [], number), member, root.codec, expected, source);
-      return page.fences.reach(keys, ids).children.map((part) => at(index.parts, at(starts, number) + part));
+      return partsUnder(page, at(starts, number));
     }),
   );
   return found.flatMap((page) => {

@@ -1,0 +1,208 @@
+import { groupBy, sum } from '../base/collections.ts';
+import { at } from '../base/errors.ts';
+import { foldName, pathList, quoteName, quoteText } from '../base/quote.ts';
+import { scanCost } from '../estimators/forecast.ts';
+import { arrange, type Span, type Stretch } from '../indexes/lookup/arrangement.ts';
+import type { LookupContext } from '../indexes/lookup/context.ts';
+import {
+  type Cover,
+  canUnite,
+  isCover,
+  type Need,
+  needsOnlyKeys,
+  partitionsIn,
+  stretchesFor,
+} from '../indexes/lookup/covering.ts';
+import { bySpan, rowCountOf, spanFilter } from '../indexes/lookup/id-spans.ts';
+import { coveredPositions, type IndexedLake } from '../indexes/lookup/indexed-lake.ts';
+import { keyFilter } from '../indexes/lookup/key-filter.ts';
+import { unlessDamaged } from '../indexes/lookup/open-indexes.ts';
+import { openParts } from '../indexes/lookup/read.ts';
+import { findPartsWithKeys } from '../indexes/lookup/root.ts';
+import type { Blob } from '../indexes/storage/format.ts';
+import type { Coverage } from '../planner/coverage.ts';
+import { remaindersOf } from '../planner/planner.ts';
+import type { Column } from '../sql/ast.ts';
+import type { Leeway, Pieces } from './pieces.ts';
+
+/** No real column has this name, so it is free for a row's place in the scan, or for a scan that needs no column. */
+const SPARE = 'file_index';
+
+/** A cover whose parts have been checked. */
+interface OpenCover extends Cover {
+  readonly blobs: readonly Blob[];
+  readonly paths: readonly string[];
+  /** The number of entries with each stored key, in the parts that have only one key and so are not read. */
+  readonly repeats: ReadonlyMap<string | null, number>;
+}
+
+interface Writing {
+  readonly lake: IndexedLake;
+  readonly need: Need;
+  readonly covers: ReadonlyMap<number, OpenCover>;
+  readonly context: LookupContext;
+}
+
+/** A query that takes a scan's rows from indexes where those cost less than the files that are left. Nothing if none does. */
+export async function piecesFromIndex(
+  lake: IndexedLake,
+  coverage: Coverage,
+  guards: readonly string[],
+  need: Need,
+  context: LookupContext,
+  leeway: Leeway,
+): Promise<Pieces | undefined> {
+  const offered = [...coverage.entries()].flatMap(([group, { substitute }]) =>
+    isCover(substitute) ? [{ group, substitute }] : [],
+  );
+  if (offered.length === 0 || (guards.length > 0 && !need.mayGuard)) return undefined;
+  const left = remaindersOf(coverage, lake.groups);
+  const costOfFiles = sum(offered, ({ group }) =>
+    scanCost(at(lake.groups, group), { ...at(left, group), substituteCost: undefined }),
+  );
+  if (!context.exhaustive && costOfFiles < sum(offered, ({ substitute }) => substitute.cost)) return undefined;
+
+  const planned = stretchesFor(
+    offered.map(({ group }) => group),
+    need,
+    lake,
+  );
+  const covers = new Map<number, OpenCover>();
+  for (const { group, substitute } of offered) {
+    const spans = planned.flatMap((stretch) => ('spans' in stretch ? (stretch.spans.get(group) ?? []) : []));
+    const opened = await open(substitute, spans, { lake, need, context });
+    if (opened) covers.set(group, opened);
+  }
+  if (covers.size === 0) return undefined;
+  const isAsPlanned = covers.size === offered.length && planned.every((stretch) => 'spans' in stretch);
+  const wanted = isAsPlanned ? undefined : new Set(coveredPositions(lake, coverage));
+  const stretches = wanted
+    ? arrange(lake, {
+        groups: new Set(covers.keys()),
+        partitions: partitionsIn(need, lake),
+        isOrdered: need.isOrdered,
+        isWanted: (position) => wanted.has(position),
+      })
+    : planned;
+  return canUnite(stretches, need, lake)
+    ? write(stretches, guards, { lake, need, covers, context }, leeway)
+    : undefined;
+}
+
+/** Nothing if the index is damaged. */
+async function open(
+  cover: Cover,
+  spans: readonly Span[],
+  { lake, need, context }: Omit<Writing, 'covers'>,
+): Promise<OpenCover | undefined> {
+  const repeats = new Map<string | null, number>();
+  if (!cover.parts) return { ...cover, blobs: [], paths: [], repeats };
+  const { holder, member, keys } = cover.parts;
+  const found = await unlessDamaged(context, () => findPartsWithKeys(member, keys, undefined, context));
+  if (!found) return undefined;
+  const mayRepeat = needsOnlyKeys(holder, spans, rowCountOf(at(lake.groups, member.group)), need);
+  const blobs: Blob[] = [];
+  for (const { part, onlyKey } of found) {
+    const only = mayRepeat ? onlyKey() : undefined;
+    // SQL text cannot hold a NUL.
+    if (only && !only.stored?.includes('\0')) repeats.set(only.stored, (repeats.get(only.stored) ?? 0) + only.entries);
+    else blobs.push(part);
+  }
+  const [paths] = await openParts([member], () => blobs, context);
+  return paths && { ...cover, blobs, paths, repeats };
+}
+
+function write(stretches: readonly Stretch[], guards: readonly string[], writing: Writing, leeway: Leeway): Pieces {
+  const { lake, covers } = writing;
+  const [opened, read] = [new Set<number>(), new Set<number>()];
+  let why: string | undefined;
+  const selects = stretches.map((stretch) => {
+    if ('spans' in stretch) return fromIndexes(stretch.spans, writing);
+    const list = lake.restrict(stretch.positions);
+    for (const position of list.positions) opened.add(position);
+    for (const position of stretch.positions) read.add(position);
+    if (list.positions.length > stretch.positions.length) why = list.why;
+    const indices = list.positions.flatMap((position, index) =>
+      read.has(position) && position >= at(stretch.positions, 0) ? [index] : [],
+    );
+    const from = `${selectList(writing, ({ name }) => quoteName(name))} FROM ${lake.scanSql(list)}`;
+    if (indices.length === list.positions.length) return from;
+    // A filter on a partition would make DuckDB drop files and number the rest anew. No filter moves below an OFFSET.
+    const barrier = lake.derived.size > 0 || !leeway.mayIndexFiles ? ' OFFSET 0' : '';
+    return `(${from} WHERE file_index IN (${indices.join(', ')})${barrier})`;
+  });
+  if (guards.length > 0) {
+    // DuckDB evaluates a table function's arguments as it binds the statement. After this error, the original text runs.
+    const none = `CASE WHEN ${guards.join(' AND ')} THEN 0 ELSE system.main.error('the clock has moved on') END`;
+    selects.push(`${nulls(writing)} FROM system.main.repeat(true, ${none})`);
+  }
+  const blobs = [...covers.values()].flatMap((cover) => cover.blobs);
+  const { files } = lake.listing;
+  const bytes = sum(blobs, ({ size }) => size) + sum(read, (position) => at(files, position).size);
+  return {
+    sql: selects.join(' UNION ALL '),
+    narrowed: 'index',
+    read: { parts: blobs.length, rowGroups: 0, splits: 0, bytes, totalBytes: sum(files, ({ size }) => size) },
+    positions: [...opened].sort((a, b) => a - b),
+    why,
+  };
+}
+
+function selectList({ need }: Writing, sqlOf: (column: Column) => string, place?: string): string {
+  const items = need.columns.map((column) => `${sqlOf(column)} AS ${quoteName(column.name)}`);
+  if (place || items.length === 0) items.push(`${place ?? 'true'} AS ${SPARE}`);
+  return `SELECT ${items.join(', ')}`;
+}
+
+function nulls(writing: Writing): string {
+  return selectList(writing, ({ type }) => `CAST(NULL AS ${type.sql})`);
+}
+
+function fromIndexes(spans: ReadonlyMap<number, readonly Span[]>, writing: Writing): string {
+  const { need, covers } = writing;
+  const counted = [...spans].flatMap(([group, own]) => (covers.get(group)?.parts ? [] : own));
+  const selects = [
+    ...fromCounts(counted, writing),
+    ...[...spans].flatMap(([group, own]) => fromParts(group, own, writing)),
+  ];
+  if (selects.length === 0) return `(${nulls(writing)} WHERE false)`;
+  const all = selects.join(' UNION ALL ');
+  if (!need.isOrdered || counted.length > 0) return all;
+  return `(SELECT * EXCLUDE (${SPARE}) FROM (${all}) ORDER BY ${SPARE} ASC)`;
+}
+
+/** The only columns here are partitions, so equal rows are simply repeated. */
+function fromCounts(spans: readonly Span[], writing: Writing): string[] {
+  const { need } = writing;
+  const alike = need.isOrdered
+    ? spans.toSorted((a, b) => a.start + a.shift - (b.start + b.shift)).map((span) => [span])
+    : [...groupBy(spans, ({ values }) => JSON.stringify(values)).values()];
+  return alike.map((some) => {
+    const items = selectList(writing, (column) => at(at(some, 0).values, need.columns.indexOf(column)));
+    return `${items} FROM system.main.repeat(true, ${sum(some, ({ start, stop }) => stop - start)})`;
+  });
+}
+
+function fromParts(group: number, spans: readonly Span[], writing: Writing): string[] {
+  const { lake, need, covers, context } = writing;
+  const { parts, paths = [], repeats = [] } = covers.get(group) ?? {};
+  if (!parts || spans.length === 0) return [];
+  const { index, columns } = parts.holder;
+  const partitions = partitionsIn(need, lake);
+  const items = selectList(
+    writing,
+    (column) =>
+      columns.get(foldName(column.name)) ?? bySpan(spans, ({ values }) => at(values, partitions.indexOf(column))),
+    need.isOrdered ? `CAST(r AS BIGINT) + ${bySpan(spans, ({ shift }) => String(shift))}` : undefined,
+  );
+  const selects = [...repeats].map(([stored, entries]) => {
+    const key = `CAST(${stored === null ? 'NULL' : quoteText(stored)} AS ${index.keyCodec.stored})`;
+    return `${items} FROM system.main.repeat(${key}, ${entries}) repeated(v)`;
+  });
+  if (paths.length === 0) return selects;
+  const keys = keyFilter(parts.keys, index.keyCodec, 'row', context.binaryStrings);
+  const scan = `system.main.read_parquet(${pathList(paths)}, hive_partitioning = false) WHERE ${keys}`;
+  const isLive = spanFilter(spans, rowCountOf(at(lake.groups, group)));
+  // The user's filter could fail on a row of a file that is gone, so an OFFSET keeps it above the test for those.
+  return [...selects, isLive ? `(${items} FROM ${scan} AND ${isLive} OFFSET 0)` : `${items} FROM ${scan}`];
+}

@@ -6,6 +6,7 @@ import type { IndexKind } from '../indexes/kinds/index.ts';
 import { KINDS } from '../indexes/kinds/index.ts';
 import { blobsOfIndex } from '../indexes/storage/format.ts';
 import { fingerprint } from '../sql/print.ts';
+import { bestInclusion } from './includes.ts';
 import type { Log } from './log.ts';
 import { type Measurements, measure, type PossibleIndex } from './measure.ts';
 import { type HeldIndex, TimeModel } from './time-model.ts';
@@ -14,6 +15,8 @@ import { type LakeWorkload, workloadsOf } from './workload.ts';
 export interface IndexAdvice {
   readonly column: string;
   readonly kind: IndexKind;
+  /** The columns to copy into the index, so that it answers for the files. */
+  readonly include?: readonly string[];
   readonly bytes: number;
 }
 
@@ -61,7 +64,19 @@ export async function advise(connection: LakeConnection, log: Log): Promise<Advi
 function adviseOn(workload: LakeWorkload, measurements: Measurements): LakeAdvice {
   const model = new TimeModel(workload, measurements);
   const existing = existingIndexes(workload, measurements);
-  const steps = chooseSteps(possibleMoves(measurements), existing, model);
+  const plain = chooseSteps(possibleMoves(measurements), existing, model);
+  const inclusion = bestInclusion(workload, measurements, [...existing, ...plain.flatMap(({ added }) => added)], model);
+  // Indexes that were chosen only for the queries that a covering one answers are then of no use.
+  const steps = inclusion
+    ? [
+        {
+          added: [inclusion.index],
+          bytes: inclusion.index.bytes,
+          gainMs: model.logMs(existing) - model.logMs([...existing, inclusion.index]),
+        },
+        ...chooseSteps(possibleMoves(measurements), [...existing, inclusion.index], model),
+      ]
+    : plain;
   const advisedMs = model.logMs([...existing, ...steps.flatMap(({ added }) => added)]);
   const compact = compaction(model, advisedMs);
   return {
@@ -82,9 +97,10 @@ function isSameIndex(a: Omit<HeldIndex, 'floor'>, b: Omit<HeldIndex, 'floor'>): 
 }
 
 function existingIndexes({ indexes }: LakeWorkload, { candidates }: Measurements): HeldIndex[] {
-  return indexes.map(({ column, kindName: kind }) => ({
+  return indexes.map(({ column, kindName: kind, members }) => ({
     column,
     kind,
+    include: at(members, 0).segment.definition.columns.find((held) => isSameIndex(held, { column, kind }))?.include,
     floor: candidates.find((candidate) => isSameIndex(candidate, { column, kind }))?.floor ?? 0,
   }));
 }
@@ -107,7 +123,7 @@ function possibleMoves({ candidates, selectivities }: Measurements): PossibleInd
 
 /** Indexes that are added together, with the time that they save and the room that they take in all. */
 interface Step {
-  readonly added: readonly PossibleIndex[];
+  readonly added: readonly (PossibleIndex & Pick<HeldIndex, 'include'>)[];
   readonly gainMs: number;
   readonly bytes: number;
 }
@@ -141,9 +157,10 @@ function additionsOf(step: Step, model: TimeModel): LakeAdvice['add'] {
   const gainMs = gainPerIndex(step);
   const buildMs = model.buildMs(step.added.length);
   const breakEvenQueries = Math.ceil((buildMs * model.queries) / gainMs);
-  return step.added.map(({ column, kind, bytes }) => ({
+  return step.added.map(({ column, kind, include, bytes }) => ({
     column,
     kind,
+    ...(include && { include }),
     bytes: Math.round(bytes),
     gainMs,
     buildMs,

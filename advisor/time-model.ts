@@ -2,13 +2,16 @@ import { sum } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 import { occupiedBins } from '../estimators/bins.ts';
 import { fileCost, lookupCost } from '../estimators/cost.ts';
+import { rowCost } from '../estimators/parts.ts';
 import { KINDS } from '../indexes/kinds/index.ts';
 import { isRemote } from '../lake/paths/identity.ts';
 import type { Measurements, PossibleIndex, Selectivity } from './measure.ts';
-import { type LakeWorkload, serves } from './workload.ts';
+import { type LakeWorkload, type Scan, serves } from './workload.ts';
 
 /** An index that a lake has, or is supposed to have for the sake of an estimate. */
-export type HeldIndex = Pick<PossibleIndex, 'column' | 'kind' | 'floor'>;
+export type HeldIndex = Pick<PossibleIndex, 'column' | 'kind' | 'floor'> & {
+  readonly include?: readonly string[] | undefined;
+};
 
 const BUILD_MS_PER_ROW = 0.000_25;
 
@@ -20,7 +23,7 @@ export class TimeModel {
   readonly #rows: number;
   readonly #openMs: number;
   readonly #readMs: number;
-  readonly #scans: readonly { readonly times: number; readonly demands: readonly Selectivity[] }[];
+  readonly #scans: readonly (Omit<Scan, 'demands'> & { readonly demands: readonly Selectivity[] })[];
 
   constructor({ lake, scans }: LakeWorkload, { rows, selectivities }: Measurements) {
     this.files = lake.listing.files.length;
@@ -31,15 +34,20 @@ export class TimeModel {
     this.#rows = rows;
     this.#openMs = open;
     this.#readMs = read;
-    this.#scans = scans.map(({ times }, number) => ({
+    this.#scans = scans.map(({ times, reads }, number) => ({
       times,
+      reads,
       demands: at(selectivities, number).toSorted((a, b) => a.rows - b.rows),
     }));
   }
 
   /** The time of all the queries, if the lake had these indexes. */
   logMs(held: readonly HeldIndex[]): number {
-    return sum(this.#scans, ({ times, demands }) => times * this.#scanMs(demands, held));
+    return sum(
+      this.#scans,
+      ({ times, demands, reads }) =>
+        times * Math.min(this.#scanMs(demands, held), ...held.map((index) => this.#coveredMs(index, demands, reads))),
+    );
   }
 
   /** The time of all the queries without any index, if the same data were in this many files. */
@@ -50,6 +58,14 @@ export class TimeModel {
   /** The time to build one index, where this many are built together and share the reading of the lake. */
   buildMs(together: number): number {
     return (2 * this.files * (this.#openMs + this.#readMs)) / together + this.#rows * BUILD_MS_PER_ROW;
+  }
+
+  /** The time of one scan that reads only this index. It is infinite unless that includes all the columns. */
+  #coveredMs({ column, include }: HeldIndex, demands: readonly Selectivity[], reads: Scan['reads']): number {
+    if (!include || !reads?.every((read) => read.column === column || include.includes(read.column))) return Infinity;
+    const shares = demands.filter((demand) => demand.column === column && demand.needs !== 'first-rows');
+    const entries = this.#rows * Math.min(1, ...shares.map(({ rows }) => rows));
+    return lookupMs(1) + entries * rowCost(reads.map(({ codec }) => codec.stored));
   }
 
   /**

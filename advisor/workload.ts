@@ -3,15 +3,19 @@ import { at } from '../base/errors.ts';
 import { Refusal } from '../base/reasons.ts';
 import { inspectStatement } from '../connector/tight.ts';
 import { causeOf } from '../duckdb/failures.ts';
+import { type Codec, codecFor } from '../indexes/keys/codec.ts';
 import { type IndexKind, KINDS } from '../indexes/kinds/index.ts';
 import type { Need } from '../indexes/kinds/kind.ts';
 import { isDerived } from '../indexes/lookup/file-names.ts';
 import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import type { OpenIndex } from '../indexes/lookup/open-indexes.ts';
+import type { BoundQuery } from '../query/analyse.ts';
+import type { OpenScan } from '../query/open-scan.ts';
 import type { Expr, Field } from '../sql/ast.ts';
 import { readsClock } from '../sql/clock.ts';
 import { contains, fieldsOf, hasField, isOp, rewrite } from '../sql/expr.ts';
-import { fingerprint } from '../sql/print.ts';
+import { displayField, fingerprint } from '../sql/print.ts';
+import { readsOf } from '../sql/read-columns.ts';
 import type { LoggedQuery } from './log.ts';
 
 /** What one query asks of one field. */
@@ -26,7 +30,16 @@ export function serves(kind: IndexKind, { needs }: Pick<Demand, 'needs'>): boole
   return needs === 'first-rows' ? KINDS[kind].isOrdered : KINDS[kind].serves.includes(needs);
 }
 
+/** A column of the files that an index could include. */
+export interface ReadColumn {
+  /** As SQL spells it. */
+  readonly column: string;
+  readonly codec: Codec;
+}
+
 export interface Scan {
+  /** All the columns that it reads from the files. Absent if no index could hold them. */
+  readonly reads?: readonly ReadColumn[] | undefined;
   readonly demands: readonly Demand[];
   readonly times: number;
 }
@@ -36,7 +49,7 @@ export interface LakeWorkload {
   readonly lake: IndexedLake;
   readonly indexes: readonly OpenIndex[];
   readonly scans: Scan[];
-  /** The fingerprints of all fields that any filter reads. */
+  /** The fingerprints of all fields that any filter reads, or that a query reads alone. */
   readonly filtered: Set<string>;
 }
 
@@ -86,13 +99,26 @@ export async function workloadsOf(
       ];
       for (const field of [...known, ...unbound, ...ranked, ...linked].flatMap(fieldsOf))
         workload.filtered.add(fingerprint(field));
+      const isAlone = inspected.uses.every((other) => other === use || other.site !== use.site);
+      const read = isAlone ? fieldsRead(scan, inspected) : undefined;
+      // An index on the only column that is read answers counts by itself.
+      if (read?.length === 1) workload.filtered.add(fingerprint(at(read, 0)));
       workload.scans.push({
         times,
+        reads: read?.map((field) => ({ column: displayField(field), codec: codecFor(field.type.sql) as Codec })),
         demands: demands.filter(({ field }) => !isDerived(field, scan.lake)),
       });
     }
   }
   return [...workloads.values()];
+}
+
+/** The columns that a statement reads from a scan's files, if they are known and an index could hold each. */
+function fieldsRead({ site, lake }: OpenScan, { statement, catalog }: BoundQuery): Field[] | undefined {
+  const fields = readsOf(site, lake.columns, statement, catalog.functions)
+    ?.columns.map(({ name, type }): Field => ({ kind: 'field', use: 0, path: [name], type, args: [] }))
+    .filter((field) => !isDerived(field, lake));
+  return fields?.every(({ type }) => codecFor(type.sql)) ? fields : undefined;
 }
 
 function demandOf(expr: Expr, test: Expr | undefined, needs: Demand['needs']): Demand[] {

@@ -62,7 +62,8 @@ function adviceText({ lakes }: Advice): string {
 }
 
 function lakeText({ source, files, queries, nowMs, advisedMs, add, drop, noIndexHelps, compact }: LakeAdvice): string {
-  const name = ({ column, kind }: LakeAdvice['drop'][number]): string => oneLine(`${column}:${kind}`, 60);
+  const name = ({ column, kind, include }: LakeAdvice['drop'][number]): string =>
+    oneLine(`${column}:${kind}${include ? ` include (${include.join(', ')})` : ''}`, include ? 240 : 60);
   const rows = [
     ...add.map((index) => [
       'add',

@@ -64,6 +64,8 @@ const wrapSchema = z.strictObject({
   onQuery: callback<(report: QueryReport) => void>().optional(),
   /** Not public: the benchmark times each subset of indexes by naming their columns. */
   only: z.array(z.string()).optional(),
+  /** Not public: see `PlanningOptions`. */
+  fromIndex: z.boolean().optional(),
   /** Not public: see `Limits`. */
   limits: z.partialRecord(z.enum(Object.keys(LIMITS) as (keyof Limits)[]), z.int().nonnegative()).optional(),
 });

@@ -1,29 +1,24 @@
 import { groupBy, sum } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
-import { foldName, pathList, quoteName, quoteText } from '../base/quote.ts';
+import { foldName, pathList, quoteName } from '../base/quote.ts';
 import { scanCost } from '../estimators/forecast.ts';
+import { overlapping } from '../indexes/keys/key-set.ts';
 import { arrange, type Span, type Stretch } from '../indexes/lookup/arrangement.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
-import {
-  type Cover,
-  canUnite,
-  isCover,
-  type Need,
-  needsOnlyKeys,
-  partitionsIn,
-  stretchesFor,
-} from '../indexes/lookup/covering.ts';
+import { type Cover, canUnite, isCover, type Need, partitionsIn, stretchesFor } from '../indexes/lookup/covering.ts';
 import { bySpan, rowCountOf, spanFilter } from '../indexes/lookup/id-spans.ts';
 import { coveredPositions, type IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { keyFilter } from '../indexes/lookup/key-filter.ts';
 import { unlessDamaged } from '../indexes/lookup/open-indexes.ts';
 import { openParts } from '../indexes/lookup/read.ts';
 import { findPartsWithKeys } from '../indexes/lookup/root.ts';
+import { type Tally, tallyParts } from '../indexes/lookup/tallies.ts';
 import type { Blob } from '../indexes/storage/format.ts';
 import type { Coverage } from '../planner/coverage.ts';
 import { remaindersOf } from '../planner/planner.ts';
 import type { Column } from '../sql/ast.ts';
 import type { Leeway, Pieces } from './pieces.ts';
+import { repeated } from './repeats.ts';
 
 /** No real column has this name, so it is free for a row's place in the scan, or for a scan that needs no column. */
 const SPARE = 'file_index';
@@ -32,8 +27,8 @@ const SPARE = 'file_index';
 interface OpenCover extends Cover {
   readonly blobs: readonly Blob[];
   readonly paths: readonly string[];
-  /** The number of entries with each stored key, in the parts that have only one key and so are not read. */
-  readonly repeats: ReadonlyMap<string | null, number>;
+  /** The entries of the other parts, which the statement does not read. */
+  readonly tally: Tally;
 }
 
 interface Writing {
@@ -69,8 +64,7 @@ export async function piecesFromIndex(
   );
   const covers = new Map<number, OpenCover>();
   for (const { group, substitute } of offered) {
-    const spans = planned.flatMap((stretch) => ('spans' in stretch ? (stretch.spans.get(group) ?? []) : []));
-    const opened = await open(substitute, spans, { lake, need, context });
+    const opened = await open(substitute, context);
     if (opened) covers.set(group, opened);
   }
   if (covers.size === 0) return undefined;
@@ -90,26 +84,23 @@ export async function piecesFromIndex(
 }
 
 /** Nothing if the index is damaged. */
-async function open(
-  cover: Cover,
-  spans: readonly Span[],
-  { lake, need, context }: Omit<Writing, 'covers'>,
-): Promise<OpenCover | undefined> {
-  const repeats = new Map<string | null, number>();
-  if (!cover.parts) return { ...cover, blobs: [], paths: [], repeats };
-  const { holder, member, keys } = cover.parts;
+async function open(cover: Cover, context: LookupContext): Promise<OpenCover | undefined> {
+  if (!cover.parts) return { ...cover, blobs: [], paths: [], tally: new Map() };
+  const { holder, member, keys, tallies } = cover.parts;
+  const codec = holder.index.keyCodec;
   const found = await unlessDamaged(context, () => findPartsWithKeys(member, keys, undefined, context));
-  if (!found) return undefined;
-  const mayRepeat = needsOnlyKeys(holder, spans, rowCountOf(at(lake.groups, member.group)), need);
-  const blobs: Blob[] = [];
-  for (const { part, onlyKey } of found) {
-    const only = mayRepeat ? onlyKey() : undefined;
-    // SQL text cannot hold a NUL.
-    if (only && !only.stored?.includes('\0')) repeats.set(only.stored, (repeats.get(only.stored) ?? 0) + only.entries);
-    else blobs.push(part);
-  }
-  const [paths] = await openParts([member], () => blobs, context);
-  return paths && { ...cover, blobs, paths, repeats };
+  const counted =
+    found && tallies
+      ? await tallyParts(member, found, { ...tallies, codec }, context)
+      : found && { tally: new Map(), rest: found.map(({ part }) => part) };
+  if (!counted) return undefined;
+  const [paths] = await openParts([member], () => counted.rest, context);
+  const isWanted = (stored: string | null): boolean =>
+    stored === null
+      ? keys.nulls
+      : overlapping(keys, { low: codec.keyOf(stored), high: codec.keyOf(stored) }).length > 0;
+  const tally = new Map([...counted.tally].filter(([stored]) => isWanted(stored)));
+  return paths && { ...cover, blobs: counted.rest, paths, tally };
 }
 
 function write(stretches: readonly Stretch[], guards: readonly string[], writing: Writing, leeway: Leeway): Pieces {
@@ -160,15 +151,19 @@ function nulls(writing: Writing): string {
 
 function fromIndexes(spans: ReadonlyMap<number, readonly Span[]>, writing: Writing): string {
   const { need, covers } = writing;
-  const counted = [...spans].flatMap(([group, own]) => (covers.get(group)?.parts ? [] : own));
-  const selects = [
-    ...fromCounts(counted, writing),
-    ...[...spans].flatMap(([group, own]) => fromParts(group, own, writing)),
-  ];
-  if (selects.length === 0) return `(${nulls(writing)} WHERE false)`;
-  const all = selects.join(' UNION ALL ');
-  if (!need.isOrdered || counted.length > 0) return all;
-  return `(SELECT * EXCLUDE (${SPARE}) FROM (${all}) ORDER BY ${SPARE} ASC)`;
+  if (![...covers.values()].some(({ parts }) => parts))
+    return unionOf(fromCounts([...spans.values()].flat(), writing), writing);
+  const read = [...spans].filter(([group, own]) => own.length > 0 && covers.get(group)?.paths.length);
+  // The rows of one span are in order by their ids, which spares DuckDB two subqueries.
+  const [[, [span, second] = []] = [], other] = read;
+  const sorting = !need.isOrdered ? 'none' : span && !second && !other ? 'by-id' : 'by-place';
+  const selects = [...spans].flatMap(([group, own]) => fromParts(group, own, sorting, writing));
+  if (sorting !== 'by-place' || selects.length === 0) return unionOf(selects, writing);
+  return `(SELECT * EXCLUDE (${SPARE}) FROM (${unionOf(selects, writing)}) ORDER BY ${SPARE} ASC)`;
+}
+
+function unionOf(selects: readonly string[], writing: Writing): string {
+  return selects.join(' UNION ALL ') || `(${nulls(writing)} WHERE false)`;
 }
 
 /** The only columns here are partitions, so equal rows are simply repeated. */
@@ -183,9 +178,14 @@ function fromCounts(spans: readonly Span[], writing: Writing): string[] {
   });
 }
 
-function fromParts(group: number, spans: readonly Span[], writing: Writing): string[] {
+function fromParts(
+  group: number,
+  spans: readonly Span[],
+  sorting: 'none' | 'by-id' | 'by-place',
+  writing: Writing,
+): string[] {
   const { lake, need, covers, context } = writing;
-  const { parts, paths = [], repeats = [] } = covers.get(group) ?? {};
+  const { parts, paths = [], tally } = covers.get(group) ?? {};
   if (!parts || spans.length === 0) return [];
   const { index, columns } = parts.holder;
   const partitions = partitionsIn(need, lake);
@@ -193,16 +193,14 @@ function fromParts(group: number, spans: readonly Span[], writing: Writing): str
     writing,
     (column) =>
       columns.get(foldName(column.name)) ?? bySpan(spans, ({ values }) => at(values, partitions.indexOf(column))),
-    need.isOrdered ? `CAST(r AS BIGINT) + ${bySpan(spans, ({ shift }) => String(shift))}` : undefined,
+    sorting === 'by-place' ? `CAST(r AS BIGINT) + ${bySpan(spans, ({ shift }) => String(shift))}` : undefined,
   );
-  const selects = [...repeats].map(([stored, entries]) => {
-    const key = `CAST(${stored === null ? 'NULL' : quoteText(stored)} AS ${index.keyCodec.stored})`;
-    return `${items} FROM system.main.repeat(${key}, ${entries}) repeated(v)`;
-  });
+  const selects = tally?.size ? repeated(tally, index.keyCodec, items) : [];
   if (paths.length === 0) return selects;
   const keys = keyFilter(parts.keys, index.keyCodec, 'row', context.binaryStrings);
-  const scan = `system.main.read_parquet(${pathList(paths)}, hive_partitioning = false) WHERE ${keys}`;
   const isLive = spanFilter(spans, rowCountOf(at(lake.groups, group)));
+  const scan = `system.main.read_parquet(${pathList(paths)}, hive_partitioning = false) parts WHERE ${keys}`;
   // The user's filter could fail on a row of a file that is gone, so an OFFSET keeps it above the test for those.
-  return [...selects, isLive ? `(${items} FROM ${scan} AND ${isLive} OFFSET 0)` : `${items} FROM ${scan}`];
+  const from = isLive ? `(FROM ${scan} AND ${isLive} OFFSET 0) parts` : scan;
+  return [...selects, `(${items} FROM ${from}${sorting === 'by-id' ? ' ORDER BY parts.r ASC' : ''})`];
 }

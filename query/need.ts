@@ -23,7 +23,7 @@ export function needOf({ site, lake }: OpenScan, use: Use, context: StatementCon
   const hidesNames = lake.columns.some(({ name }) => /^(file_index|file_row_number)$/i.test(name));
   if (drawsValues || hidesNames || catalog.foldsNames || hasParameter(site) || context.target === 'changes')
     return undefined;
-  if (mentions(statement, catalog, NEEDS_FILES)) return undefined;
+  if (request.runtime.options.fromIndex === false || mentions(statement, catalog, NEEDS_FILES)) return undefined;
   // A statement that reads an index fails if upkeep removes a part just then, or if a guard on the clock no longer holds.
   const effects = request.session.mayBeInTransaction ? 'lasting' : effectsOf(context);
   if (effects !== 'none' && use.filters.some(({ expr }) => readsClock(expr, functions))) return undefined;

@@ -14,6 +14,8 @@ import type { UserSession } from './user-session.ts';
 export interface PlanningOptions {
   readonly strategy: 'balanced' | 'tightest' | 'off';
   readonly allowUntestedDuckDB: boolean;
+  /** False where the files that hold the rows must be known, and so no index may stand for them. */
+  readonly fromIndex?: boolean | undefined;
   /** If present, only the indexes on these columns are used. */
   readonly only?: readonly string[] | undefined;
 }

@@ -3,8 +3,9 @@ import { at } from '../../base/errors.ts';
 import { Lru } from '../../base/lru.ts';
 import { foldName } from '../../base/quote.ts';
 import { QUIRKS } from '../../duckdb/quirks.ts';
+import type { LookupWork } from '../../estimators/cost.ts';
 import { scanCost } from '../../estimators/forecast.ts';
-import { indexScanCost, rowCost } from '../../estimators/parts.ts';
+import { dataValuesCost, type IndexScanWork, indexScanCost } from '../../estimators/parts.ts';
 import { SOUND_STATISTICS } from '../../lake/reading/facts.ts';
 import type { Covered, Substitute } from '../../planner/coverage.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
@@ -18,7 +19,8 @@ import { type Holder, holdersOf, keysUnder } from './included.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import { type Rooted, rootsOf } from './open-indexes.ts';
 import type { IndexedScan, Pruner } from './pruner.ts';
-import { estimate, workOf } from './read.ts';
+import { estimate, type ReadMember, workOf } from './read.ts';
+import { isWorthTallying, type Tallying, untalliedShare } from './tallies.ts';
 
 /** What a query in a scan's place must give, and what it may be made of. */
 export interface Need {
@@ -42,7 +44,13 @@ export interface Need {
 export interface Cover extends Substitute {
   readonly kind: 'index';
   /** Absent where the number of rows in each file is all that is needed. */
-  readonly parts?: { readonly holder: Holder; readonly member: Rooted; readonly keys: KeySet };
+  readonly parts?: {
+    readonly holder: Holder;
+    readonly member: Rooted;
+    readonly keys: KeySet;
+    /** Present if the keys are all that is needed. */
+    readonly tallies: Omit<Tallying, 'codec'> | undefined;
+  };
 }
 
 export function isCover(substitute: Substitute | undefined): substitute is Cover {
@@ -151,30 +159,45 @@ async function planOnParts(
   for (const member of estimate(rooted, keys, context)) {
     if (!standsForFiles(member.segment, need, lake)) continue;
     covers.set(member.group, (spans) => {
-      const lookup = workOf({ index, keys, test: undefined, members: [member] }, context);
-      const mayRepeat = needsOnlyKeys(holder, spans[0] ?? [], rowCountOf(at(lake.groups, member.group)), need);
-      const { changes } = member.estimate;
-      const partEntries = member.root.histogram.entries / Math.max(1, member.index.parts.length);
-      const share = mayRepeat ? Math.min(1, ((changes + 1) * partEntries) / Math.max(1, lookup.entriesRead)) : 1;
-      const cost = indexScanCost({
-        lookup: { ...lookup, way: 'statement', parts: share * lookup.parts, entriesRead: share * lookup.entriesRead },
-        types: [...need.columns.map(({ type }) => type.sql), ...(mayRepeat ? [] : ['INTEGER'])],
-        repeatedRows: (1 - share) * lookup.entriesRead,
-        repeats: share < 1 ? changes + 1 : 0,
-        spans: spans.flat().length,
+      const lookup = {
+        ...workOf({ index, keys, test: undefined, members: [member] }, context),
+        way: 'statement' as const,
+      };
+      const isLive = spanFilter(spans[0] ?? [], rowCountOf(at(lake.groups, member.group)));
+      const isKeysOnly = needsOnlyKeys(holder, need);
+      const work = {
+        lookup,
+        types: [...need.columns.map(({ type }) => type.sql), ...(need.isOrdered || isLive ? ['INTEGER'] : [])],
+        ...{ repeatedRows: 0, repeats: 0, spans: spans.flat().length },
         sortedRows: need.isOrdered ? member.estimate.entries : 0,
-      });
-      return { kind: 'index', cost: spans.length * cost, parts: { holder, member, keys } };
+      };
+      const cost = spans.length * indexScanCost(isKeysOnly ? { ...work, ...tallying(member, lookup, isLive) } : work);
+      const tallies = isKeysOnly ? { isLive, mayRead: isWorthTallying(member.estimate) } : undefined;
+      return { kind: 'index', cost, parts: { holder, member, keys, tallies } };
     });
   }
   return planOf(`covering ${holder.label}`, positions, covers, need, scan);
 }
 
-/** Whether a scan needs nothing of an entry but its key, so that a part with only one key need not be read. */
-export function needsOnlyKeys({ index, columns }: Holder, spans: readonly Span[], rows: number, need: Need): boolean {
-  const [only, other] = need.columns;
-  const isKey = only && !other && columns.get(foldName(only.name)) === `(${index.subject.codec.decode('v')})`;
-  return Boolean(isKey) && !need.isOrdered && spanFilter(spans, rows) === undefined;
+/** Whether a scan needs nothing of an entry but its key, so that it is enough to know how many have each key. */
+function needsOnlyKeys({ index, columns }: Holder, { columns: [only, other], isOrdered }: Need): boolean {
+  return (
+    only !== undefined &&
+    !other &&
+    !isOrdered &&
+    columns.get(foldName(only.name)) === `(${index.subject.codec.decode('v')})`
+  );
+}
+
+/** Parts with one key are never read, and parts with few keys are read once. */
+function tallying(member: ReadMember, lookup: LookupWork, isLive: string | undefined): Partial<IndexScanWork> {
+  const { changes, entries, entriesRead, entriesPerKey } = member.estimate;
+  const mixed = isLive ? 1 : changes / Math.max(1, lookup.parts);
+  const share = Math.min(mixed, untalliedShare(member, member.parts, isLive));
+  const unread = { parts: share * lookup.parts, entriesRead: share * entriesRead };
+  const fetches = { fetches: share * lookup.fetches, fetchedBytes: share * lookup.fetchedBytes };
+  const talliedKeys = isWorthTallying(member.estimate) ? entriesRead / entriesPerKey : 0;
+  return { lookup: { ...lookup, ...unread, ...fetches }, repeatedRows: entries, repeats: 2, talliedKeys };
 }
 
 function planOf(
@@ -208,5 +231,5 @@ function planOf(
 function columnsCost(number: number, { columns }: Need, { groups, reader }: IndexedLake): number {
   const group = at(groups, number);
   if (reader.format !== 'parquet') return scanCost(group, group);
-  return group.files * group.openCost + group.rows * rowCost(columns.map(({ type }) => type.sql));
+  return group.files * group.openCost + dataValuesCost(group.rows * columns.length);
 }

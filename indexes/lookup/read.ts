@@ -30,7 +30,7 @@ export interface Read {
   readonly members: readonly ReadMember[];
 }
 
-interface ReadMember extends Rooted {
+export interface ReadMember extends Rooted {
   readonly estimate: Estimate;
   readonly parts: readonly Blob[];
   /** If present, entries with other ids are of no interest. */

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { covered } from './covered.mjs';
 import { EVERYDAY, EVERYDAY_WEIGHTS } from './everyday.mjs';
 import { referenceTo } from './lake.mjs';
 import { PARAMETER_MARK } from './predicates.mjs';
@@ -140,6 +141,10 @@ class Query extends Relations {
     return { sql: `SELECT ${items.join(', ')} FROM ${this.scan()}${where}`, ties: field.type.ties };
   }
 
+  covered() {
+    return covered(this);
+  }
+
   trap() {
     return randomTrap(this);
   }
@@ -189,6 +194,7 @@ export const SHAPES = {
   keyJoin: 12,
   topK: 10,
   extreme: 4,
+  covered: 4,
   trap: 12,
   statement: 1,
   partitioned: 2,

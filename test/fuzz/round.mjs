@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { wrap } from '../../dist/index.js';
 import { agree, answerOf, difference, unoptimizedAnswerOf, unordered } from './answers.mjs';
+import { withIncludes } from './covered.mjs';
 import { ExpressionLake } from './expressions.mjs';
 import { RandomLake } from './lake.mjs';
 import { randomQuery } from './queries.mjs';
@@ -47,7 +48,13 @@ export class Round {
 
   async open() {
     const { random } = this;
-    const create = () => DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false', threads: '1' });
+    const covering = random.fork('covering');
+    this.covering = !this.hasExpressions && (this.shape === 'covered' || covering.chance(0.25)) ? covering : undefined;
+    // Only on several threads may an index give its rows in another order, so some rounds have them, and only such queries.
+    const hasThreads = this.covering && (this.shape ?? 'covered') === 'covered' && covering.chance(0.4);
+    if (hasThreads) this.shape = 'covered';
+    const create = () =>
+      DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false', threads: hasThreads ? '2' : '1' });
     // `strict` also reads the list of macros for each filter that calls a function, which is slow, so it has fewer turns.
     const freshness = random.pick(['strict', 'immutable', 'immutable', ...Array(4).fill({ maxAgeMs: 0 })]);
     this.mayOverwrite = freshness !== 'immutable';
@@ -55,6 +62,7 @@ export class Round {
     this.plain = await this.instance.connect();
     const cache = random.chance(0.8);
     this.lake = new (this.hasExpressions ? ExpressionLake : RandomLake)(random, `${this.dir}/lake`, this.plain);
+    this.lake.hasThreads = hasThreads;
     const sizing = random.fork('limits');
     // `lakeRows` forces the widest hashes.
     const limits = sizing.chance(0.35) ? { ...smallLimits(this.lake), lakeRows: sizing.pick([0, 2 ** 34]) } : undefined;
@@ -109,7 +117,10 @@ export class Round {
       if (!error) columns.push(index);
     }
     const materialize = random.chance(0.3) ? random.pick([0.5, 0.9]) : false;
-    const options = random.chance(0.04) || columns.length === 0 ? { budget: 1 } : { columns };
+    const options =
+      random.chance(0.04) || columns.length === 0
+        ? { budget: 1 }
+        : { columns: this.covering ? withIncludes(columns, lake, this.covering) : columns };
     await this.upkeep('create', { ...options, materialize });
   }
 
@@ -160,7 +171,11 @@ export class Round {
 
   /** Makes and checks one query, with those that belong to it. `respell` may change the text. */
   async ask(respell = (sql) => sql) {
-    const made = randomQuery(this.random, this.lake, this.shape);
+    const made = randomQuery(
+      this.random,
+      this.lake,
+      this.shape ?? (this.covering?.chance(0.3) ? 'covered' : undefined),
+    );
     const query = { ...made, sql: respell(made.sql) };
     const method = this.random.chance(0.05) && query.shape !== 'statement' ? 'streamAndReadAll' : undefined;
     if (query.later) return this.#askPrepared(query);

@@ -13,6 +13,7 @@ import { emptyStatus, type IndexStatus } from './status.ts';
 import { documentPath } from './storage/catalog.ts';
 import { blobsOf, type Definition, type Descriptor, type IndexedColumn, sameColumn } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
+import { vacuumIndexes } from './vacuum.ts';
 
 export interface Creation extends Work {
   readonly columns?: readonly ColumnRequest[] | undefined;
@@ -63,6 +64,11 @@ export async function createIndexes(text: string, creation: Creation, services: 
     if (!isSame && (isBadData || built.length === 0)) await undoCreation(definition, built, located, services);
     throw error;
   }
+  // Included values are a copy of the user's data, so those that are no longer wanted go at once.
+  const isKept = (earlier: IndexedColumn, name: string): boolean =>
+    definition.columns.some((column) => sameColumn(column, earlier) && column.include?.includes(name));
+  if (before?.columns.some((column) => column.include?.some((name) => !isKept(column, name))))
+    await vacuumIndexes(text, Number.POSITIVE_INFINITY, services);
   return {
     ...(await statusOf(await locate(text, services, true), opened, services, warnings)),
     ...(choices ? { choices } : {}),

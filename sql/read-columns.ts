@@ -139,6 +139,8 @@ class Tracer {
       const isByPosition = select.orderBy.some(({ expr }) => !contains(expr, ({ kind }) => kind === 'column'));
       const comparesAll = select.distinct || select.distinctOn || select.grouping !== 'none' || isByPosition;
       this.readsAll ||= within.some((expr) => contains(expr, isStarOrPosition)) || Boolean(hasStar && comparesAll);
+      // Without the other columns, `SELECT * EXCLUDE (k)` might leave none, which DuckDB refuses.
+      this.readsAll ||= items.some((item) => item.kind === 'star' && item.exclude.length > 0);
       this.readsAll ||= clausesOf(select).some(({ kind }) => kind === 'star');
     }
     return {

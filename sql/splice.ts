@@ -6,7 +6,7 @@ import type { Document, InlinedView, Site } from './document.ts';
 import { contains } from './expr.ts';
 import { optionsSql, readerSql } from './reader.ts';
 import { type Edit, type Span, splice } from './statements.ts';
-import { isSymbol } from './tokens.ts';
+import { isSymbol, type Token } from './tokens.ts';
 
 /** What a scan reads instead: a shorter list of files, or a query with the same columns. */
 export type Replacement =
@@ -84,6 +84,10 @@ function viewEdit(ref: TableRef, view: InlinedView, body: string): Edit {
 /** An inlined view has no schema, so `main.orders.id` becomes `orders.id`. */
 function unqualify(document: Document, { entry }: InlinedView): Edit[] {
   const { tokens, tokenAt } = document.parsed;
+  // The result of `SELECT row(*COLUMNS(*)) FROM v` is named `row(memory.main.v.a, …)`.
+  const unpacks = ({ kind, value }: Token, index: number): boolean =>
+    kind === 'word' && (value === 'unpack' || (value === 'columns' && isSymbol(tokens[index - 1], '*')));
+  if (tokens.some(unpacks)) throw new Refusal('view-not-inlined', 'unpacked columns are named with their schema');
   const qualifiers = [entry.database, entry.schema].map(foldName);
   return document.qualifiedColumns.flatMap(({ column, namesResult }) => {
     const names = column.names.map(foldName);

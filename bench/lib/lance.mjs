@@ -17,6 +17,16 @@ export const LANCE_VERSION = '0.37.1';
 /** Lance has no btree on decimals. */
 const AS_DOUBLES = ['l_quantity', 'l_extendedprice', 'l_discount', 'l_tax'].map((name) => `${name}::DOUBLE AS ${name}`);
 
+/** For each column of the events, DuckDB's form of a value that Lance gives. */
+const EVENT_VALUES = {
+  id: String,
+  ts: (time) => new DuckDBTimestampValue(BigInt(time) * 1000n),
+  user_id: String,
+  trace: String,
+  amount: (amount) => new DuckDBDecimalValue(BigInt(String(amount)), 9, 2),
+  status: String,
+};
+
 async function loadLance() {
   const packages = [`@lancedb/lancedb@${LANCE_VERSION}`, 'apache-arrow@18.1.0'];
   const dir = await cached(`lancedb-${LANCE_VERSION}`, (draft) => {
@@ -75,17 +85,14 @@ export function withoutLance(error) {
  * Returns a function from a filter to the matching events, as `answer` would give them. The copy may not fit in the
  * operating system's cache beside the lake, so `filters` are run beforehand on another table, to read what they need.
  */
-export async function openLanceEvents(lake, filters) {
+export async function openLanceEvents(lake, filters, columns = Object.keys(EVENT_VALUES)) {
   const { open } = await lanceCopy(lake, { name: 'events', select: '*', filesPerFragment: 1, indexed: EVENT_INDEXES });
   const [rehearsal, table] = [await open(), await open()];
-  for (const filter of filters) await rehearsal.query().where(filter).toArrow();
+  for (const filter of filters) await rehearsal.query().where(filter).select(columns).toArrow();
   rehearsal.close();
   return async (filter) => {
-    const rows = (await table.query().where(filter).toArrow()).toArray();
-    const lines = rows.map(({ id, ts, user_id, trace, amount, status }) => {
-      const time = new DuckDBTimestampValue(BigInt(ts) * 1000n);
-      return [id, time, user_id, trace, new DuckDBDecimalValue(BigInt(String(amount)), 9, 2), status].join('|');
-    });
+    const rows = (await table.query().where(filter).select(columns).toArrow()).toArray();
+    const lines = rows.map((row) => columns.map((column) => EVENT_VALUES[column](row[column])).join('|'));
     return lines.sort().join('\n');
   };
 }

@@ -23,6 +23,15 @@ test('columns split only at outer commas, and take a kind after one colon', () =
   ]);
 });
 
+test('a column may include others', () => {
+  expect(parseColumns('a INCLUDE (b, "c,d"),include,e:rows include(),"f include (g)"')).toEqual([
+    { column: 'a', include: ['b', '"c,d"'] },
+    'include',
+    { column: 'e', kind: 'rows', include: [] },
+    '"f include (g)"',
+  ]);
+});
+
 test('durations, shares, sizes, freshness and settings', () => {
   expect(['0', '250ms', '1.5s', '2m', '1h', '7d'].map(parseDuration)).toEqual([0, 250, 1500, 120e3, 3600e3, 604800e3]);
   expect(['10%', '0.25', '150%'].map(parseShare)).toEqual([0.1, 0.25, 1.5]);
@@ -34,6 +43,7 @@ test('durations, shares, sizes, freshness and settings', () => {
 test.each([
   [parseColumns, 'a,,b'],
   [parseColumns, ''],
+  [parseColumns, 'a include (b,)'],
   [parseDuration, '10'],
   [parseDuration, '-1s'],
   [parseShare, '10'],

@@ -5,7 +5,7 @@ import { scratchDir } from '../support/lake.ts';
 import { pair } from '../support/skipping.ts';
 
 // The cases are model-written. README.md in this folder describes their fields.
-const suites = ['semantics', 'known-faults', 'beyond-where'].flatMap((name) =>
+const suites = ['semantics', 'known-faults', 'beyond-where', 'covering'].flatMap((name) =>
   JSON.parse(fs.readFileSync(path.join(__dirname, `${name}.json`), 'utf8')),
 );
 const MINOR_VERSION = /\d+\.\d+/.exec(version())[0];
@@ -55,6 +55,10 @@ test.each(suites)('$name', async (suite) => {
   await db.indexes.create(expand(suite.source), { columns: suite.index });
   await write(suite.after);
   for (const name of suite.remove ?? []) fs.rmSync(path.join(dir, name));
+  for (const name of fs
+    .readdirSync(dir, { recursive: true })
+    .filter((name) => suite.damage && name.endsWith(suite.damage)))
+    fs.truncateSync(path.join(dir, name), 20);
   for (const sql of suite.prelude ?? []) await both(expand(sql));
 
   const totalFiles = await countFiles(plain, expand(suite.source));

@@ -60,3 +60,12 @@ test.each([
   const { lakes, skipped } = await adviceOn(`${sql}; SELECT FROM FROM`, dialect);
   expect([lakes[0].add.map(({ column }) => column), skipped.length]).toEqual([['id'], 1]);
 });
+
+test('it proposes to include the columns that a query reads, where many files match', async () => {
+  const sql = 'SELECT sum(idle) FROM events WHERE id BETWEEN 500 AND 900';
+  const [{ add }] = (await adviceOn(sql)).lakes;
+  expect(add).toMatchObject([{ column: 'id', kind: 'rows', include: ['idle'] }]);
+  await t.db.indexes.create(t.glob, { columns: add.map(({ column, include }) => ({ column, include })) });
+  expect((await t.check(sql.replace('events', t.lake))).opened).toEqual([]);
+  expect((await adviceOn(sql)).lakes[0].add).toEqual([]);
+});

@@ -26,7 +26,8 @@ export function covered(maker) {
       () => maker.p(),
     );
   const where = () => (random.chance(0.7) ? ` WHERE ${filter()}` : '');
-  const inOrder = (sql) => ({ sql, ordered: !/\b(ANY|ALL)\(/.test(sql) });
+  // ANY and ALL are joins, and so is a long IN list, which keeps its order only on one thread.
+  const inOrder = (sql) => ({ sql, ordered: !(lake.hasThreads ? /\b(ANY|ALL|IN ?)\(/ : /\b(ANY|ALL)\(/).test(sql) });
   const limit = () => `LIMIT ${random.int(1, 6)}${random.chance(0.3) ? ` OFFSET ${random.int(1, 4)}` : ''}`;
   const direction = () =>
     `${random.pick(['', ' ASC', ' DESC'])}${random.pick(['', '', ' NULLS FIRST', ' NULLS LAST'])}`;

@@ -20,7 +20,9 @@ export class Tally {
       this.add(`shape ${shape}, skipping with rows`);
     }
     const indexes = scans.flatMap(({ clauses }) =>
-      clauses.flatMap(({ index }) => index?.match(/(?<=^|, |\+ )[a-z-]+/g) ?? []),
+      clauses.flatMap(
+        ({ index }) => index?.replace(/(?<= including) .*/, '').match(/(?<=^|, |\+ )[a-z-]+|including$/g) ?? [],
+      ),
     );
     for (const index of new Set([...indexes, ...scans.flatMap(({ narrowed }) => narrowed ?? [])]))
       this.add(`used ${index}`);

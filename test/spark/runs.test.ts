@@ -21,7 +21,7 @@ const SELECT = `CASE i WHEN 1 THEN -9223372036854775808 WHEN 2 THEN 922337203685
   CASE i % 4 WHEN 0 THEN 'everywhere' WHEN 1 THEN NULL
     ELSE ['it''s \\ \${x}', '\uffff', '😀'][i // 250 % 3 + 1] || i % 20 || repeat('é', i % 2 * 70) END AS city`;
 const INDEXES = [
-  { column: 'heavy', kind: 'rows' },
+  { column: 'heavy', kind: 'rows', include: ['id', 'city'] },
   { column: 'token', kind: 'hash' },
   { column: 'city', kind: 'files' },
   { column: 'id', kind: 'ranges' },
@@ -62,6 +62,9 @@ test('Spark merges the runs that DuckDB does, slice by slice, and each engine go
       const matching = await plain.runAndReadAll(`SELECT DISTINCT filename FROM '${glob}' WHERE ${filter} ORDER BY 1`);
       expect([filter, opened]).toEqual([filter, matching.getRows().flat()]);
     }
+    const covered = `SELECT city, id FROM '${glob}' WHERE heavy < 500`;
+    const { value, opened } = await opens(() => answer(bySpark.connection, covered));
+    expect([value, opened]).toEqual([await answer(plain, covered), []]);
     return Object.values(stored);
   };
 

@@ -35,7 +35,7 @@ export function needOf({ site, lake }: OpenScan, use: Use, context: StatementCon
   const mayUnite = !isOneThread || !mindsOrder(statement, catalog);
   const compared = [...use.filters, ...(use.rankings ?? [])].flatMap(({ expr }) => fieldsOf(expr));
   return {
-    columns: reads.columns,
+    ...reads,
     isOrdered: reads.columns.length > 0 && !(reads.isSummed && mayUnite),
     trustsOddBounds: compared.some((field) => field.use === use.id && /^(FLOAT|DOUBLE|DECIMAL)/.test(field.type.sql)),
     mayStopEarly: !reads.isSummed && !use.rankings && mentions(statement, catalog, ['limit', 'fetch', 'exists']),

@@ -27,6 +27,8 @@ export interface Need {
   /** In the scan's order. */
   readonly columns: readonly Column[];
   readonly isOrdered: boolean;
+  /** See `Reads`. */
+  readonly isSummed: boolean;
   /** Whether DuckDB may skip row groups by a bound that some writers get wrong. It would then miss rows that an index has. */
   readonly trustsOddBounds: boolean;
   /** Whether a few of the first rows may be enough, which files give sooner than an index. */
@@ -155,8 +157,11 @@ async function planOnParts(
     keysUnder(clauses, holder, context),
     rootsOf(index, context),
   ]);
+  const members = estimate(rooted, keys, context);
+  // Asking only for a key that one row has is a way to find its file, and that file is about as quick to read as a part.
+  if (!holder.includes && !need.isSummed && sum(members, (member) => member.estimate.entries) < 2) return [];
   const covers: Covers = new Map();
-  for (const member of estimate(rooted, keys, context)) {
+  for (const member of members) {
     if (!standsForFiles(member.segment, need, lake)) continue;
     covers.set(member.group, (spans) => {
       const lookup = {

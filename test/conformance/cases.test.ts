@@ -43,7 +43,7 @@ test.each(suites)('$name', async (suite) => {
   const dir = scratchDir();
   const expand = (text) => text.replaceAll('{source}', () => suite.source).replaceAll('{dir}', dir);
   const makeFolderOf = (file) => fs.mkdirSync(path.dirname(file), { recursive: true });
-  const { plain, db, both, check } = await pair();
+  const { plain, db, both, check } = await pair({ fromIndex: suite.fromIndex === true });
   const write = async (statements = []) => {
     for (const sql of statements.map(expand)) {
       makeFolderOf(/ TO '((?:[^']|'')+)'/.exec(sql)?.[1].replaceAll("''", "'") ?? dir);

@@ -1,6 +1,6 @@
 import { advise } from '../../advisor/advise.ts';
 import { readLog } from '../../advisor/log.ts';
-import { indexedLake } from '../support/skipping.ts';
+import { indexedLake, pair } from '../support/skipping.ts';
 
 let t;
 beforeAll(async () => {
@@ -66,6 +66,7 @@ test('it proposes to include the columns that a query reads, where many files ma
   const [{ add }] = (await adviceOn(sql)).lakes;
   expect(add).toMatchObject([{ column: 'id', kind: 'rows', include: ['idle'] }]);
   await t.db.indexes.create(t.glob, { columns: add.map(({ column, include }) => ({ column, include })) });
-  expect((await t.check(sql.replace('events', t.lake))).opened).toEqual([]);
+  const covering = await pair({ fromIndex: true });
+  expect((await covering.check(sql.replace('events', t.lake))).opened).toEqual([]);
   expect((await adviceOn(sql)).lakes[0].add).toEqual([]);
 });

@@ -1,6 +1,10 @@
 import fs from 'node:fs';
 import { contentOf, scratchDir, writeLake } from '../support/lake.ts';
-import { indexedLake, pair } from '../support/skipping.ts';
+import * as skipping from '../support/skipping.ts';
+
+const pair = () => skipping.pair({ fromIndex: true });
+const indexedLake = ({ options, ...shape }) =>
+  skipping.indexedLake({ ...shape, options: { fromIndex: true, ...options } });
 
 // Row `i` is in file `i % 8`, so every user has rows in every file. The columns `v` and `r` share their names with a part's.
 const EVENTS = `i AS id, i // 8 % 5 AS usr, (i * 37 % 480 / 4)::DECIMAL(9, 2) AS amount, 'note ' || i AS note,
@@ -32,7 +36,7 @@ describe('on a fresh index', () => {
     'SELECT count(v), count(DISTINCT v), sum(v), median(v) FROM events',
     'SELECT v, count(*) FROM events GROUP BY ALL ORDER BY ALL',
     'SELECT DISTINCT v FROM events WHERE v > 2 ORDER BY v',
-    'SELECT v FROM events WHERE v = 99',
+    'SELECT v FROM events WHERE v = 3',
   ])('%s opens no data file', async (sql) => {
     const { opened, scan } = await t.check(sql, sql.includes('$1') ? ['2026-01-01 00:01:00'] : undefined, true);
     expect({ opened, narrowed: scan.narrowed }).toEqual({

@@ -6,7 +6,7 @@ export const ORDERS = "i AS id, i * 5 AS k, 'c' || lpad(i::VARCHAR, 3, '0') AS c
 
 /**
  * A plain and a wrapped connection on separate instances, and a check of one against the other. The wrapped one skips
- * all that it can, so that tests can count files. A third instance has the shipped defaults, and its answer is checked too.
+ * all that it can, but reads files unless `fromIndex` is set, so that tests can count them. A third instance has the shipped defaults, and its answer is checked too.
  */
 export async function pair(options = {}) {
   const plain = await (await createInstance()).connect();
@@ -16,6 +16,7 @@ export async function pair(options = {}) {
   const db = wrap(instance, {
     strategy: 'tightest',
     cache: false,
+    fromIndex: false,
     onQuery: (report) => reports.push(report),
     ...options,
   });

@@ -19,7 +19,7 @@ export async function createShop() {
     select: `(1::BIGINT << 60) + i AS id, (i // 2)::INT AS user_id, (i * 1.25)::DECIMAL(9, 2) AS amount,
       TIMESTAMP '2024-01-01' + to_hours(i) AS seen, TIMESTAMPTZ '2024-01-01 00:00:00+00' + to_hours(i) AS sent`,
   });
-  const db = wrap(instance, { strategy: 'tightest' });
+  const db = wrap(instance, { strategy: 'tightest', fromIndex: false });
   await db.indexes.create(glob, { columns: ['id', 'user_id', 'amount', 'seen', 'sent'] });
   const watch = await watchOpens(instance);
 

@@ -8,12 +8,12 @@ import { requireNoFault } from './build/segments.ts';
 import { type ColumnRequest, chooseByProfile, chooseRequested } from './choose.ts';
 import { locate, openSource, type SourceRecord } from './definitions.ts';
 import { statusOf } from './health.ts';
+import { purgeGarbage } from './purge.ts';
 import { obstacleIn, updateSource, type Work } from './refresh.ts';
 import { emptyStatus, type IndexStatus } from './status.ts';
 import { documentPath } from './storage/catalog.ts';
 import { blobsOf, type Definition, type Descriptor, type IndexedColumn, sameColumn } from './storage/format.ts';
 import { blobPath } from './storage/home.ts';
-import { vacuumIndexes } from './vacuum.ts';
 
 export interface Creation extends Work {
   readonly columns?: readonly ColumnRequest[] | undefined;
@@ -68,7 +68,7 @@ export async function createIndexes(text: string, creation: Creation, services: 
   const isKept = (earlier: IndexedColumn, name: string): boolean =>
     definition.columns.some((column) => sameColumn(column, earlier) && column.include?.includes(name));
   if (before?.columns.some((column) => column.include?.some((name) => !isKept(column, name))))
-    await vacuumIndexes(text, Number.POSITIVE_INFINITY, services);
+    await purgeGarbage(located, opened.startedAs, services);
   return {
     ...(await statusOf(await locate(text, services, true), opened, services, warnings)),
     ...(choices ? { choices } : {}),

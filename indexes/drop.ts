@@ -7,6 +7,7 @@ import type { ColumnRequest } from './choose.ts';
 import { locate, locateIndexed, openSource, type SourceData } from './definitions.ts';
 import { ownerOf } from './health.ts';
 import { protectedHome } from './privacy.ts';
+import { purgeGarbage } from './purge.ts';
 import { updateSource } from './refresh.ts';
 import { removeFiles } from './remove.ts';
 import { isUnderstood } from './storage/catalog.ts';
@@ -63,7 +64,11 @@ async function dropColumns(text: string, requests: readonly ColumnRequest[], ser
   const definition = { ...before, id: uniqueName(before.id), columns };
   await services.catalogs.publish(await protectedHome(located, opened, services), 'definition', definition);
   if (opened) await updateSource({ ...located, definition }, opened, {}, services, () => undefined);
-  return vacuumIndexes(text, Number.POSITIVE_INFINITY, services);
+  const removed = await vacuumIndexes(text, Number.POSITIVE_INFINITY, services);
+  // Included values are a copy of the user's data, so even those that no descriptor names any more go at once.
+  if (before.columns.some((column) => column.include && !columns.includes(column)))
+    await purgeGarbage(located, definition.id, services);
+  return removed;
 }
 
 /** A column as a definition spells it. One that the lake no longer has can still be dropped, by its exact name. */

@@ -1,9 +1,9 @@
 import { foldName } from '../base/quote.ts';
-import type { Column, Expr, Parts, Query, Select, TableRef } from './ast.ts';
+import type { Column, Expr, Join, Parts, Query, Select, TableRef } from './ast.ts';
 import type { Functions } from './catalog.ts';
 import type { BoundStatement, Document, Site } from './document.ts';
 import { clausesOf, contains, forEachPart } from './expr.ts';
-import { exprsIn } from './walk.ts';
+import { exprsIn, isExpr, walkTree } from './walk.ts';
 
 /** What a statement can see of one scan. */
 export interface Reads {
@@ -43,6 +43,26 @@ export function readsOf(
   return { columns: columns.filter(({ name }) => words.has(foldName(name))), isSummed: !tracer.showsOrder };
 }
 
+/** The folded names that the statement uses anywhere but in its outermost select list. A filter can reach only those. */
+export function namesBelowResult({ root, documents }: BoundStatement): Set<string> {
+  const { query } = root.parsed;
+  const shown = new Set<Expr>();
+  for (const { expr } of query.kind === 'select' ? query.items : []) forEachPart(expr, (part) => shown.add(part));
+  const names = new Set<string>();
+  walkTree(
+    documents.map(({ parsed }) => parsed.query),
+    (node) => {
+      const own = isExpr(node)
+        ? node.kind === 'column' && !shown.has(node)
+          ? node.names
+          : []
+        : ((node as Partial<Join>).using ?? []);
+      for (const name of own) names.add(foldName(name));
+    },
+  );
+  return names;
+}
+
 /** The words outside reader calls, whose options may list every column. */
 function wordsOf({ documents, sites }: BoundStatement): Set<string> {
   const words = new Set<string>();
@@ -69,6 +89,22 @@ function isOrderedByAll({ orderBy: [only, second] }: Select): boolean {
   return !second && !pattern && star?.kind === 'star' && star.exclude.length + star.replace.length === 0;
 }
 
+/** On DuckDB 2.0 a star can name a table of an outer query: `FROM range(1) t, LATERAL (SELECT t.*)`. */
+function mayReachOutside(star: Expr, above: readonly object[]): boolean {
+  const owner = above.findLast((node) => 'kind' in node && /^(select|values|function)$/.test(String(node.kind))) as
+    | Select
+    | TableRef
+    | undefined;
+  if (owner?.kind !== 'select' || owner.from.kind === 'empty') return true;
+  // The table of a star that is not understood is not known.
+  if (star.kind !== 'star') return star.kind === 'opaque' && star.what === 'star';
+  const hasTable = (ref: TableRef): boolean =>
+    ref.kind === 'join'
+      ? hasTable(ref.left) || hasTable(ref.right)
+      : foldName(ref.alias || (ref.kind === 'named' ? (ref.names.at(-1) ?? '') : '')) === foldName(star.table);
+  return star.table !== '' && !hasTable(owner.from);
+}
+
 class Tracer {
   readsAll = false;
   showsOrder = false;
@@ -81,10 +117,15 @@ class Tracer {
   constructor(site: Site, { documents }: BoundStatement, functions: Functions) {
     this.#site = site;
     this.#functions = functions;
-    for (const expr of exprsIn(documents.map(({ parsed }) => parsed.query))) {
-      const names = expr.kind === 'column' ? expr.names : expr.kind === 'opaque' ? expr.qualifier : undefined;
-      if (names) this.#rowNames.add(foldName(names.at(-1) ?? '').replace(/^(unnamed_subquery)\d+$/, '$1'));
-    }
+    walkTree(
+      documents.map(({ parsed }) => parsed.query),
+      (expr, above) => {
+        if (!isExpr(expr)) return;
+        this.readsAll ||= isStarOrPosition(expr) && mayReachOutside(expr, above);
+        const names = expr.kind === 'column' ? expr.names : expr.kind === 'opaque' ? expr.qualifier : undefined;
+        if (names) this.#rowNames.add(foldName(names.at(-1) ?? '').replace(/^(unnamed_subquery)\d+$/, '$1'));
+      },
+    );
   }
 
   /** For a place in which anything may be done with the rows. */
@@ -174,9 +215,7 @@ class Tracer {
       const sides = [ref.left, ref.right].map((side) => this.#table(side, document, others));
       flow = { hasAllColumns: sides.some((side) => side.hasAllColumns), hasOrder: sides.some((side) => side.hasOrder) };
       this.#subqueries(ref.on ? [ref.on] : [], document);
-      // A lateral table may take its neighbour's columns all at once, as in `FROM t, unnest([*COLUMNS(*)])`.
-      const written = [ref.on, ref.right.kind === 'function' ? ref.right.call : undefined];
-      const takesAll = ref.natural || written.some((expr) => expr && contains(expr, isStarOrPosition));
+      const takesAll = ref.natural || (ref.on !== undefined && contains(ref.on, isStarOrPosition));
       this.readsAll ||= flow.hasAllColumns && takesAll;
       this.showsOrder ||= flow.hasOrder && (ref.type === 'asof' || ref.type === 'other');
     } else if (binding?.kind === 'scan') {

@@ -6,7 +6,7 @@ import { QUIRKS } from '../../duckdb/quirks.ts';
 import type { LookupWork } from '../../estimators/cost.ts';
 import { scanCost } from '../../estimators/forecast.ts';
 import { dataValuesCost, type IndexScanWork, indexScanCost } from '../../estimators/parts.ts';
-import { SOUND_STATISTICS } from '../../lake/reading/facts.ts';
+import { findsAllRows } from '../../lake/reading/statistics.ts';
 import type { Covered, Substitute } from '../../planner/coverage.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
 import type { Column } from '../../sql/ast.ts';
@@ -102,7 +102,7 @@ export function coveringPruner(need: Need): Pruner {
     async offer({ clauses }, scan) {
       const own = need.columns.filter(({ name }) => !scan.lake.derived.has(foldName(name)));
       if (own.length === 0) return planOf('row counts', [], rowCounts(need, scan), need, scan);
-      if (!need.mayReadParts || mayReadOtherDates(own, scan.lake)) return [];
+      if (!need.mayReadParts || !need.isPlain('+') || mayReadOtherDates(own, scan.lake)) return [];
       const holds = ({ columns }: Holder): boolean =>
         own.every(({ name }) => columns.has(foldName(name)) && need.isPlain(columns.get(foldName(name)) ?? ''));
       const plans = holdersOf(scan)
@@ -121,10 +121,7 @@ function mayReadOtherDates(columns: readonly Column[], { reader, derived }: Inde
 /** Whether a segment's rows are those that DuckDB would read from its files, and are numbered in their order. */
 function standsForFiles(segment: Segment, need: Need, { reader }: IndexedLake): boolean {
   if (reader.format !== 'parquet') return segment.orderedRows === true || !need.isOrdered;
-  return (
-    segment.physicalRows &&
-    (!need.trustsOddBounds || segment.schemas.every(({ variant }) => variant === SOUND_STATISTICS))
-  );
+  return segment.physicalRows && (!need.trustsOddBounds || findsAllRows(segment, reader.format));
 }
 
 /** By group, a cover, given the spans that it has in each stretch. */

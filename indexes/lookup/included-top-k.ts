@@ -3,11 +3,13 @@ import { at } from '../../base/errors.ts';
 import { pathList } from '../../base/quote.ts';
 import type { Bound } from '../../duckdb/engine.ts';
 import { rankingCost } from '../../estimators/parts.ts';
+import { findsAllRows, hasOddBounds } from '../../lake/reading/statistics.ts';
 import type { Covered } from '../../planner/coverage.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
 import type { Expr } from '../../sql/ast.ts';
-import { op } from '../../sql/expr.ts';
+import { fieldsOf, op } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
+import type { Segment } from '../storage/catalog.ts';
 import { readColumns } from './entries.ts';
 import { liveSpans, MAX_SPANS, rowCountOf, spanFilter } from './id-spans.ts';
 import { type Holder, holdersOf, keysUnder, onParts } from './included.ts';
@@ -44,8 +46,12 @@ async function planOn(holder: Holder, first: FirstRows, { lake, context }: Index
 
   const { index } = holder;
   const { keys } = await keysUnder(first.clauses, holder, context);
+  // An entry counts only if DuckDB would find its row too.
+  const compared = [...first.filters, ...[topK, ...topK.tieBreakers].map(({ expr }) => expr)].flatMap(fieldsOf);
+  const isFound = (segment: Segment): boolean =>
+    !compared.some(({ type }) => hasOddBounds(type)) || findsAllRows(segment, lake.reader.format);
   const rooted = (await rootsOf(index, context)).filter(
-    ({ group }) => liveSpans(at(lake.groups, group)).length <= MAX_SPANS,
+    ({ group, segment }) => isFound(segment) && liveSpans(at(lake.groups, group)).length <= MAX_SPANS,
   );
   const members = estimate(rooted, keys, context);
   const entries = sum(members, (member) => member.estimate.entries);

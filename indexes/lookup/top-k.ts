@@ -5,11 +5,12 @@ import { Refusal } from '../../base/reasons.ts';
 import type { Bound } from '../../duckdb/engine.ts';
 import { STATEMENT_COST } from '../../estimators/cost.ts';
 import { scanCost } from '../../estimators/forecast.ts';
+import { findsAllRows, hasOddBounds } from '../../lake/reading/statistics.ts';
 import { type Coverage, intersect, unite } from '../../planner/coverage.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
 import { remaindersOf } from '../../planner/planner.ts';
 import type { Expr } from '../../sql/ast.ts';
-import { conjunctsOf, op } from '../../sql/expr.ts';
+import { conjunctsOf, fieldsOf, op } from '../../sql/expr.ts';
 import { toSql } from '../../sql/print.ts';
 import { type Key, NAN_KEYS } from '../keys/codec.ts';
 import { conditionOf, onSubject, VALUE } from '../keys/conditions.ts';
@@ -145,7 +146,11 @@ async function certainKeys(search: Search): Promise<Key[] | undefined> {
   const { topK, ranked, members, filters, first, left, context } = search;
   const { count } = topK;
   const restated = filters.flatMap((filter) => onSubject(filter, ranked.index.subject) ?? []);
-  const isExact = restated.length === filters.length;
+  // Where a footer's bounds are wrong, DuckDB misses rows that pass, and only a probe misses the same ones.
+  const mayMissRows =
+    filters.flatMap(fieldsOf).some(({ type }) => hasOddBounds(type)) &&
+    !members.every(({ segment }) => findsAllRows(segment, search.lake.reader.format));
+  const isExact = restated.length === filters.length && !mayMissRows;
   const test = isExact && filters.length > 0 ? op('and', ...restated) : search.test;
   const isByRow = ranked.index.kind.entry === 'row';
   const budgetShare = first.isCoveredTightly ? PROBE_BUDGET.likely : PROBE_BUDGET.blind;

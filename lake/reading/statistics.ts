@@ -1,7 +1,9 @@
 import { foldName } from '../../base/quote.ts';
 import { QUIRKS } from '../../duckdb/quirks.ts';
+import type { DataType } from '../../sql/ast.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
-import { type KnownFile, SOUND_STATISTICS } from './facts.ts';
+import type { Format } from '../../sql/reader.ts';
+import { type KnownFile, type ReadingFacts, SOUND_STATISTICS } from './facts.ts';
 
 // Given one Parquet file, DuckDB optimises the whole query by the statistics in its footer. Given several, it does not.
 // So a list that shrinks to one file can change an answer that the whole lake gets right.
@@ -9,6 +11,16 @@ import { type KnownFile, SOUND_STATISTICS } from './facts.ts';
 /** Whether DuckDB would misjudge a filter on a field of one of these columns, if it saw one file's statistics. */
 export function mistakesNullFields(columns: readonly ColumnText[]): boolean {
   return QUIRKS.mistakesNullFields && columns.some(([, type]) => /^STRUCT\(.*\)$/s.test(type));
+}
+
+/** Whether a footer's bounds for this type may be wrong, in a file whose statistics are not known to be sound. */
+export function hasOddBounds({ sql }: DataType): boolean {
+  return /^(FLOAT|DOUBLE|DECIMAL)/.test(sql);
+}
+
+/** Whether DuckDB finds every row of these files that passes a filter, whatever their footers say. */
+export function findsAllRows({ schemas }: Pick<ReadingFacts, 'schemas'>, format: Format): boolean {
+  return format !== 'parquet' || schemas.every(({ variant }) => variant === SOUND_STATISTICS);
 }
 
 /** Whether a Parquet file may be the only one in a list. `derived` has the folded names of the columns from paths. */

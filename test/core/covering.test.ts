@@ -27,7 +27,6 @@ describe('on a fresh index', () => {
   test.each([
     'SELECT amount, ts, r FROM events WHERE usr = 3',
     'SELECT r FROM events WHERE usr IN (1, 3) AND amount > 60 LIMIT 7 OFFSET 2',
-    'SELECT list(amount), first(ts) FROM events WHERE usr >= 3',
     'WITH c AS (SELECT * FROM events) SELECT sum(amount) FROM c WHERE ts < $1::TIMESTAMP',
     'SELECT sum(amount) FROM events JOIN wanted USING (usr)',
     'SELECT max(amount) FROM events WHERE usr = 3 AND ts < now()::TIMESTAMP + INTERVAL 50 YEAR',
@@ -62,6 +61,13 @@ describe('on a fresh index', () => {
     expect(
       (await t.check(`${sql} WHERE usr = 3`.replace(/(\(usr\) FROM events\)) WHERE.*/, '$1'))).opened,
     ).toHaveLength(8);
+  });
+
+  test('a star in a subquery may name the scan', async () => {
+    const sql = 'SELECT count(DISTINCT x) FROM events e, LATERAL (SELECT e.* FROM range(1)) x';
+    // DuckDB 1.5 refuses it.
+    const isAnswered = await t.plain.run(sql).catch(() => false);
+    expect(isAnswered ? (await t.check(sql)).opened.length : 8).toBe(8);
   });
 
   test('included columns serve further filters, and give a page from a few files', async () => {
@@ -187,6 +193,19 @@ test('partition columns come from the paths, and a doubtful one from its file', 
   expect((await t.check(`SELECT sum(amount) FROM ${lake} WHERE day = 'c' AND usr = 1`)).scan.narrowed).toBe('index');
 });
 
+test('a filter that fails on the rows of another partition fails no write and no stream', async () => {
+  const t = await pair();
+  const dir = scratchDir();
+  await writeLake(t.plain, `${dir}/day=1`, { count: 2, select: 'i % 2 AS k, i::VARCHAR AS s' });
+  await writeLake(t.plain, `${dir}/day=2`, { count: 2, select: "i % 2 AS k, 'text' AS s" });
+  await t.db.indexes.create(`${dir}/*/*.parquet`, { columns: [{ column: 'k', include: ['s'] }] });
+  const sql = `SELECT s FROM '${dir}/*/*.parquet' WHERE s::INTEGER > 5 AND day % 2 = 1`;
+  const expected = contentOf(await t.plain.runAndReadAll(sql));
+  await t.connection.run(`CREATE TABLE made AS ${sql}`);
+  for (const read of ['runAndReadAll', 'streamAndReadAll', 'startThenReadAll'])
+    for (const text of [sql, 'FROM made']) expect(contentOf(await t.connection[read](text))).toEqual(expected);
+});
+
 test('counts of few values are tallied once, and again when a file has gone', async () => {
   const select = "i % 97 // 2 AS day, CASE i % 3 WHEN 0 THEN 'a' || chr(0) WHEN 1 THEN 'A' END AS mode";
   const t = await indexedLake({
@@ -211,8 +230,12 @@ test('counts of few values are tallied once, and again when a file has gone', as
 test('on one thread, even rounding and the order of groups stay', async () => {
   const t = await events();
   await t.both('SET threads = 1');
+  expect((await t.check(`SELECT list(amount), first(ts) FROM ${t.lake} WHERE usr >= 3`)).opened).toEqual([]);
   const sql = `SELECT r % 11, sum(1e16 / r + amount) FROM ${t.lake} WHERE usr > 0 GROUP BY 1`;
   expect((await t.check(sql, undefined, true)).opened).toEqual([]);
+  expect(
+    (await t.check(`SELECT max(if(r % 2 = 0, 'b', 'B') COLLATE nocase) FROM ${t.lake} WHERE r < 470`)).opened,
+  ).toEqual([]);
 });
 
 test('bounds that may leave NaN out stay for DuckDB to judge', async () => {
@@ -229,6 +252,9 @@ test('bounds that may leave NaN out stay for DuckDB to judge', async () => {
   await t.db.indexes.create(`${dir}/*.parquet`, { columns: [{ column: 'k', include: ['x'] }] });
   expect((await t.check(`SELECT x FROM '${dir}/*.parquet' WHERE k = 1`)).opened).toEqual([]);
   expect((await t.check(`SELECT x FROM '${dir}/*.parquet' WHERE k = 1 AND x > 3`)).opened).toHaveLength(8);
+  const united = `SELECT count(*) FROM (SELECT x FROM '${dir}/*.parquet' UNION ALL SELECT 1) WHERE x > 3`;
+  expect((await t.check(united)).opened).toHaveLength(8);
+  expect((await t.check(`FROM '${dir}/*.parquet' WHERE k = 1 AND x > 3 ORDER BY x LIMIT 1`)).opened).toHaveLength(8);
 });
 
 test('included columns are added, replaced and purged, and what cannot be included says why', async () => {
@@ -253,6 +279,9 @@ test('included columns are added, replaced and purged, and what cannot be includ
   await t.db.indexes.refresh(t.glob, { purge: true });
   expect(await copied()).not.toContain('"note 1"');
   expect(await copied()).toContain('"note 2"');
+  // Without their descriptor, nothing says whose the old parts are.
+  for (const name of fs.readdirSync(`${t.dir}/_lakeskip/catalog`).filter((name) => name.endsWith('-segment')))
+    fs.truncateSync(`${t.dir}/_lakeskip/catalog/${name}`, 50);
   await create({ column: 'usr', include: [] });
   expect(await copied()).not.toContain('note');
   expect((await t.check(sql)).opened).toHaveLength(7);

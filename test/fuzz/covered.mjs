@@ -85,6 +85,7 @@ function wholeRows(scan, column) {
     `SELECT * LIKE '%e%' FROM ${scan}`,
     `SELECT second FROM ${scan} t(id, second)`,
     `SELECT struct_pack(*COLUMNS(*)) FROM ${scan}`,
+    `SELECT u FROM ${scan} t, LATERAL (SELECT t.*) u`,
     `SELECT t.* FROM ${scan} t, range(1)`,
     `SELECT count(*) FROM ${scan} NATURAL JOIN (FROM ${scan} ORDER BY id LIMIT 9)`,
   ];

@@ -11,7 +11,11 @@ export default {
   // These need a server or a browser, and each has its own npm script.
   testPathIgnorePatterns: process.env.LAKESKIP_SUITE ? [] : ['/test/(s3|spark|examples)/'],
   modulePathIgnorePatterns: ['<rootDir>/.cache/'],
-  moduleNameMapper: otherDuckDB ? { '^(@duckdb/node-(api|bindings))$': resolve(otherDuckDB, 'node_modules/$1') } : {},
+  moduleNameMapper: {
+    // The same WebAssembly, as CommonJS.
+    '^roaring-wasm/browser$': 'roaring-wasm',
+    ...(otherDuckDB ? { '^(@duckdb/node-(api|bindings))$': resolve(otherDuckDB, 'node_modules/$1') } : {}),
+  },
   transform: { [`\\.ts$|/node_modules/${esmOnly}/`]: ['@swc/jest', { jsc: { target: 'es2023' } }] },
   transformIgnorePatterns: [`/node_modules/(?!${esmOnly}/)`],
   // By default Jest leaves one core idle, which on two cores doubles the time.

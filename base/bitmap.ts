@@ -1,6 +1,7 @@
 import fs from 'node:fs';
-import { createRequire } from 'node:module';
 import path from 'node:path';
+import { LakeskipError, messageOf } from './errors.ts';
+import { requireInstalled } from './require.ts';
 
 /** The part of a roaring bitmap that both builds share. Ids are below 2^32. */
 export interface Bitmap {
@@ -25,21 +26,26 @@ let loaded: Promise<Roaring> | undefined;
 
 /** The native build where it loads, else WebAssembly. `LAKESKIP_ROARING=wasm` or `native` insists on one. */
 async function load(): Promise<Roaring> {
-  const require = createRequire(import.meta.url);
   const wanted = process.env.LAKESKIP_ROARING;
   try {
-    if (wanted !== 'wasm' && !('Deno' in globalThis)) return require(addonPath(require) ?? 'roaring');
+    if (wanted !== 'wasm' && !('Deno' in globalThis)) return requireInstalled(addonPath() ?? 'roaring');
   } catch (error) {
     if (wanted === 'native') throw error;
   }
-  const wasm: Roaring = require('roaring-wasm');
+  // This build holds its WebAssembly as text, so it works inside a user's bundle. The default one reads a file.
+  // @ts-expect-error: the package declares no types for this path.
+  const wasm: Roaring = await import('roaring-wasm/browser');
   await wasm.roaringLibraryInitialize?.();
   return wasm;
 }
 
+function cannotLoad(cause: unknown): never {
+  throw new LakeskipError('missing-dependency', `cannot load the bitmaps: ${messageOf(cause)}`, { cause });
+}
+
 /** The package's entry takes 40 ms to work out this path, and adds nothing that is used here. */
-function addonPath(require: NodeJS.Require): string | undefined {
-  const folder = path.join(path.dirname(require.resolve('roaring')), 'native');
+function addonPath(): string | undefined {
+  const folder = path.join(path.dirname(requireInstalled.resolve('roaring')), 'native');
   const prefix = `roaring-node-v${process.versions.modules}-${process.platform}-${process.arch}-`;
   const [build, another] = fs.existsSync(folder)
     ? fs.readdirSync(folder).filter((name) => name.startsWith(prefix))
@@ -58,7 +64,7 @@ export class Bitmaps {
 
   /** No bitmap may outlive the work. */
   static async during<T>(work: (bitmaps: Bitmaps) => Promise<T>): Promise<T> {
-    loaded ??= load();
+    loaded ??= load().catch(cannotLoad);
     const bitmaps = new Bitmaps(await loaded);
     try {
       return await work(bitmaps);

@@ -60,7 +60,7 @@ async function writeJson(result: DuckDBResult, signal: AbortSignal): Promise<voi
 async function loadArrowWriter({ allowUntestedDuckdb }: FormatOptions): Promise<ResultWriter> {
   if (process.stdout.isTTY) throw new LakeskipError('bad-input', 'Arrow output is binary: send it to a file or pipe');
   const { writeIpc } = await import('../adapters/arrow/ipc.ts').catch((cause: NodeJS.ErrnoException) => {
-    if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause;
+    if (!cause.code?.endsWith('MODULE_NOT_FOUND')) throw cause;
     throw new LakeskipError('missing-dependency', 'Arrow output needs a package: npm install apache-arrow', { cause });
   });
   return (result) => writeIpc(result, process.stdout, { allowUntestedDuckDB: allowUntestedDuckdb });

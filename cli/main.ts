@@ -42,10 +42,8 @@ const program = new Command('lakeskip')
   .version(version);
 for (const command of COMMANDS) program.addCommand(command);
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   const interrupted = interruption.signal.aborted;
   warn(interrupted ? 'interrupted' : messageOf(error));
   process.exitCode = interrupted ? interruption.exitCode : 1;
-}
+});

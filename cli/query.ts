@@ -5,7 +5,6 @@ import { reportText } from '../display/index.ts';
 import { splitStatements } from '../sql/statements.ts';
 import { FORMATS, type Format } from './formats.ts';
 import { warn } from './output.ts';
-import { openReportLog } from './record.ts';
 import { type SessionOptions, sqlAction, sqlCommand } from './session.ts';
 import { querySpark, withEngineOptions } from './spark.ts';
 
@@ -33,7 +32,8 @@ export const queryCommand: Command = withEngineOptions(
       if (options.escapeFormulas && options.format !== 'csv')
         throw new LakeskipError('bad-input', '--escape-formulas needs --format csv');
       const writeResult = await FORMATS[options.json ? 'json' : (options.format ?? 'table')](options);
-      const record = options.record === undefined ? undefined : await openReportLog(options.record);
+      const record =
+        options.record === undefined ? undefined : await (await import('./record.ts')).openReportLog(options.record);
       try {
         const onSpark = await querySpark(sql, options, { connection, signal });
         const reports = onSpark ? [onSpark.report] : ran;

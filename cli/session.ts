@@ -1,7 +1,7 @@
 import { DuckDBInstance } from '@duckdb/node-api';
 import { Command, Option } from 'commander';
 import type { QueryReport } from '../base/report.ts';
-import { type LakeConnection, type LakeInstance, wrap } from '../index.ts';
+import type { LakeConnection, LakeInstance } from '../index.ts';
 import { parseFreshness, parseSetting, parseSize, readSql, sourceArgument, sqlArgument } from './arguments.ts';
 import { initialize } from './initialize.ts';
 import { interruption } from './interruption.ts';
@@ -69,7 +69,11 @@ export async function withSession<T>(
   const { signal } = interruption;
   const reports: QueryReport[] = [];
   const onQuery = (report: QueryReport): void => void reports.push(report);
-  const instance = await DuckDBInstance.create(':memory:', options.config);
+  // DuckDB starts on another thread while this one loads the library.
+  const [instance, { wrap }] = await Promise.all([
+    DuckDBInstance.create(':memory:', options.config),
+    import('../index.ts'),
+  ]);
   const db = wrap(instance, {
     strategy,
     freshness,

@@ -4,7 +4,6 @@ import type { Command } from 'commander';
 import { LakeskipError } from '../base/errors.ts';
 import type { ScanReport } from '../base/report.ts';
 import type { LakeConnection } from '../connector/connection.ts';
-import { tightCoverage } from '../connector/tight.ts';
 import { count, duration, oneLine, plural, reasonLine } from '../display/format.ts';
 import { isStatementFailure } from '../duckdb/failures.ts';
 import { print } from './output.ts';
@@ -62,6 +61,7 @@ export const verifyCommand: Command = sqlCommand('verify', 'run a query with and
     const plain = await runPlain();
     const lakeskip = await measure(() => connection.run(sql));
     const scans = reports.at(-1)?.scans ?? [];
+    const { tightCoverage } = await import('../connector/tight.ts');
     const tight = await tightCoverage(connection, sql);
     let outcome: Verdict['outcome'] = 'same';
     if (lakeskip.digest !== plain.digest)

@@ -1,18 +1,9 @@
 import { z } from 'zod';
 import type { LakeskipError } from '../base/errors.ts';
 import type { Progress, Removed } from '../base/status.ts';
-import { presentStatus } from '../display/index.ts';
-import { withLeftOut } from '../indexes/advice.ts';
-import type { Services } from '../indexes/build/job.ts';
-import { createIndexes } from '../indexes/create.ts';
-import { dropIndexes } from '../indexes/drop.ts';
-import { onEachSource, vacuumEach } from '../indexes/each-source.ts';
-import { GRACE_MS, indexStatus } from '../indexes/health.ts';
 import { type IndexKind, KIND_NAMES } from '../indexes/kinds/index.ts';
-import { refreshIndexes, type Work } from '../indexes/refresh.ts';
 import type { IndexStatus } from '../indexes/status.ts';
-import { refuseSparkInSandbox } from '../lake/paths/reach.ts';
-import { type EngineOption, engineSchema, type SparkOptions } from '../spark/options.ts';
+import { type EngineOption, engineSchema } from '../spark/options.ts';
 import { notify } from './listeners.ts';
 import { callback, parseOptions } from './options.ts';
 import type { Runtime } from './runtime.ts';
@@ -82,103 +73,92 @@ export interface Indexes {
 
 const DEFAULT_COPIED_SHARE = 0.02;
 
-const name = z.string().min(1);
-const column = z.preprocess(
-  (value) => (typeof value === 'string' ? { column: value } : value),
-  z.strictObject({ column: name, kind: z.enum(KIND_NAMES).optional(), include: z.array(name).optional() }),
-);
-const columns = z.array(column).min(1, 'expected at least one column').optional();
-const buildSchema = z.strictObject({
-  engine: engineSchema,
-  skipUnreadable: z.boolean().optional(),
-  onProgress: callback<(progress: Progress) => void>().optional(),
-  signal: z
-    .custom<AbortSignal>(
-      (value) => typeof (value as AbortSignal | undefined)?.throwIfAborted === 'function',
-      'expected an AbortSignal',
-    )
-    .optional(),
-});
-const refreshSchema = buildSchema.extend({ purge: z.boolean().optional() });
-const createSchema = buildSchema.extend({
-  columns,
-  budget: z.number().positive().max(10).default(0.1),
-  materialize: z.preprocess(
-    (value) => (typeof value === 'boolean' ? Number(value) * DEFAULT_COPIED_SHARE : value),
-    z.number().min(0).max(1).optional(),
-  ),
-  portable: z.boolean().optional(),
-});
-const watchSchema = refreshSchema.extend({
-  intervalMs: z.number().nonnegative().default(10_000),
-  onStatus: callback<(status: IndexStatus) => void>().optional(),
-  onError: callback<(error: LakeskipError) => void>().optional(),
-});
-const dropSchema = z.strictObject({ columns });
-const vacuumSchema = z.strictObject({ graceMs: z.number().nonnegative().default(GRACE_MS) });
+/** Making these takes some milliseconds, which a process that only queries is spared. */
+function makeSchemas() {
+  const name = z.string().min(1);
+  const column = z.preprocess(
+    (value) => (typeof value === 'string' ? { column: value } : value),
+    z.strictObject({ column: name, kind: z.enum(KIND_NAMES).optional(), include: z.array(name).optional() }),
+  );
+  const columns = z.array(column).min(1, 'expected at least one column').optional();
+  const build = z.strictObject({
+    engine: engineSchema,
+    skipUnreadable: z.boolean().optional(),
+    onProgress: callback<(progress: Progress) => void>().optional(),
+    signal: z
+      .custom<AbortSignal>(
+        (value) => typeof (value as AbortSignal | undefined)?.throwIfAborted === 'function',
+        'expected an AbortSignal',
+      )
+      .optional(),
+  });
+  const refresh = build.extend({ purge: z.boolean().optional() });
+  return {
+    refresh,
+    create: build.extend({
+      columns,
+      budget: z.number().positive().max(10).default(0.1),
+      materialize: z.preprocess(
+        (value) => (typeof value === 'boolean' ? Number(value) * DEFAULT_COPIED_SHARE : value),
+        z.number().min(0).max(1).optional(),
+      ),
+      portable: z.boolean().optional(),
+    }),
+    watch: refresh.extend({
+      intervalMs: z.number().nonnegative().default(10_000),
+      onStatus: callback<(status: IndexStatus) => void>().optional(),
+      onError: callback<(error: LakeskipError) => void>().optional(),
+    }),
+    drop: z.strictObject({ columns }),
+    vacuum: z.strictObject({ graceMs: z.number().nonnegative().optional() }),
+  };
+}
 
-/** Runs a build on the engine that its options name. */
-async function build<Asked extends Work & { engine?: SparkOptions | undefined }>(
-  run: (source: string, work: Asked, services: Services) => Promise<IndexStatus>,
-  source: string,
-  asked: Asked,
-  services: Services,
-): Promise<IndexStatus> {
-  if (!asked.engine) return run(source, asked, services);
-  await refuseSparkInSandbox(services.engine);
-  const { onEngine } = await import('../spark/build/writer.ts');
-  return onEngine(asked, (work) => run(source, work, services));
+let made: ReturnType<typeof makeSchemas> | undefined;
+
+function schemas(): ReturnType<typeof makeSchemas> {
+  made ??= makeSchemas();
+  return made;
 }
 
 export function indexesOf(runtime: Runtime): Indexes {
-  const refresh = async (
-    source: string,
-    asked: Parameters<typeof build>[2],
-    services: Services,
-  ): Promise<IndexStatus> => {
-    // The lessons hold the constants of queries, which may be the very values that are to go.
-    if (asked.purge) await runtime.cache?.erase(services.stores);
-    return build(refreshIndexes, source, asked, services);
-  };
   return {
     async create(source, options) {
-      const asked = parseOptions(createSchema, options);
-      return runUpkeep(source, asked.signal, runtime, (services, signal) =>
-        build(createIndexes, source, { ...asked, signal }, services),
-      ).then((status) => presentStatus(withLeftOut(status)));
-    },
-    async refresh(text, options) {
-      const asked = parseOptions(refreshSchema, options);
-      const { status, error } = await runUpkeep(text, asked.signal, runtime, (services, signal) =>
-        onEachSource(text, services, signal, (source) => refresh(source, { ...asked, signal }, services)),
+      const asked = parseOptions(schemas().create, options);
+      return runUpkeep('create', source, asked.signal, runtime, (verbs, services, signal) =>
+        verbs.create(source, { ...asked, signal }, services),
       );
-      if (error || !status) throw error;
-      return presentStatus(status);
     },
-    watch(text, options) {
-      const { intervalMs, onStatus, onError, ...asked } = parseOptions(watchSchema, options);
+    async refresh(source, options) {
+      const asked = parseOptions(schemas().refresh, options);
+      return runUpkeep('refresh', source, asked.signal, runtime, (verbs, services, signal) =>
+        verbs.refresh(source, { ...asked, signal }, services, runtime),
+      );
+    },
+    watch(source, options) {
+      const { intervalMs, onStatus, onError, ...asked } = parseOptions(schemas().watch, options);
       const onProgress = (progress: Progress): void => notify('onProgress', asked.onProgress, progress);
       return startWatcher(
-        text,
+        source,
         { intervalMs, onStatus, onError, signal: asked.signal },
-        (source, services, signal) => refresh(source, { ...asked, onProgress, signal }, services),
+        (verbs) => verbs.rounds(source, { ...asked, onProgress }, runtime),
         runtime,
       );
     },
-    async status(text) {
-      const { status, error } = await runUpkeep(text, undefined, runtime, (services, signal) =>
-        onEachSource(text, services, signal, (source) => indexStatus(source, services)),
+    async status(source) {
+      return runUpkeep('status', source, undefined, runtime, (verbs, services, signal) =>
+        verbs.status(source, services, signal),
       );
-      if (!status) throw error;
-      return presentStatus(status);
     },
     async drop(source, options) {
-      const { columns: dropped } = parseOptions(dropSchema, options);
-      return runUpkeep(source, undefined, runtime, (services) => dropIndexes(source, dropped, services));
+      const { columns } = parseOptions(schemas().drop, options);
+      return runUpkeep('drop', source, undefined, runtime, (verbs, services) => verbs.drop(source, columns, services));
     },
     async vacuum(source, options) {
-      const { graceMs } = parseOptions(vacuumSchema, options);
-      return runUpkeep(source, undefined, runtime, (services) => vacuumEach(source, graceMs, services));
+      const { graceMs } = parseOptions(schemas().vacuum, options);
+      return runUpkeep('vacuum', source, undefined, runtime, (verbs, services) =>
+        verbs.vacuum(source, graceMs, services),
+      );
     },
   };
 }

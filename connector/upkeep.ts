@@ -2,42 +2,57 @@ import { setMaxListeners } from 'node:events';
 import { LakeskipError } from '../base/errors.ts';
 import type { Engine } from '../duckdb/engine.ts';
 import type { Services } from '../indexes/build/job.ts';
-import { upkeepError } from '../indexes/each-source.ts';
 import { onSideEngine } from '../lake/side-engine.ts';
 import { findOutsideBrackets, isSymbol, tokenize } from '../sql/tokens.ts';
+import { beginUpkeep, type UpkeepEvent } from './channels.ts';
 import { type Runtime, servicesOn } from './runtime.ts';
+
+export type Verbs = typeof import('./verbs.ts');
+
+export function loadVerbs(): Promise<Verbs> {
+  return import('./verbs.ts');
+}
 
 /**
  * Runs one call of `db.indexes`. It has no connection of the user's, so the user may close the database while it runs.
  * That aborts it. Every failure is a `LakeskipError`, apart from the reason of the caller's own signal.
  */
-export async function runUpkeep<T>(
+export async function runUpkeep<T extends NonNullable<UpkeepEvent['result']>>(
+  action: UpkeepEvent['action'],
   source: string,
   given: AbortSignal | undefined,
   runtime: Runtime,
-  work: (services: Services, signal: AbortSignal) => Promise<T>,
+  work: (verbs: Verbs, services: Services, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const paths = pathsOfUpkeep(source, runtime);
   const { engine: user, upkeep } = runtime;
   const closing = new AbortController();
   const signal = given ? AbortSignal.any([given, closing.signal]) : closing.signal;
   setMaxListeners(0, signal);
-  const onEngine = async (engine: Engine): Promise<T> => {
+  const onEngine = async (verbs: Verbs, engine: Engine): Promise<T> => {
     try {
-      return await work(servicesFor(engine, runtime), signal);
+      return await work(verbs, servicesFor(engine, runtime), signal);
     } finally {
       // The next statement must not trust a listing that is older than the one that this call took.
       if (engine.pool !== user.pool) runtime.lister.forget();
     }
   };
+  const publish = beginUpkeep(action, source);
   upkeep.add(closing);
   try {
-    // This lets a `closeSync` that follows in the same turn come before any connection is opened.
-    await undefined;
-    return await user.pool.during(() => onSideEngine(user, { paths, mayOutlive: true }, onEngine));
-  } catch (cause) {
-    signal.throwIfAborted();
-    throw upkeepError(source, cause);
+    // The wait also lets a `closeSync` that follows in the same turn come before any connection is opened.
+    const verbs = await loadVerbs();
+    const result = await user.pool
+      .during(() => onSideEngine(user, { paths, mayOutlive: true }, (engine) => onEngine(verbs, engine)))
+      .catch((cause: unknown) => {
+        signal.throwIfAborted();
+        throw verbs.upkeepError(source, cause);
+      });
+    publish({ result });
+    return result;
+  } catch (error) {
+    publish({ error });
+    throw error;
   } finally {
     upkeep.delete(closing);
   }

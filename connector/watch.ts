@@ -4,13 +4,14 @@ import type { LakeskipError } from '../base/errors.ts';
 import { presentStatus } from '../display/index.ts';
 import { closedError } from '../duckdb/pool.ts';
 import type { Services } from '../indexes/build/job.ts';
-import { type Outcome, upkeepError } from '../indexes/each-source.ts';
-import { type Refresh, Rounds } from '../indexes/rounds.ts';
+import type { Outcome } from '../indexes/each-source.ts';
+import type { Rounds } from '../indexes/rounds.ts';
 import type { IndexStatus } from '../indexes/status.ts';
 import { openSideEngine } from '../lake/side-engine.ts';
+import { beginUpkeep } from './channels.ts';
 import { notify } from './listeners.ts';
 import { type Runtime, servicesOn } from './runtime.ts';
-import { pathsOfUpkeep } from './upkeep.ts';
+import { loadVerbs, pathsOfUpkeep, type Verbs } from './upkeep.ts';
 
 export interface Watcher {
   /** Interrupts the round that is running, and resolves once it has ended. No callback is called after this call. */
@@ -28,7 +29,12 @@ export interface Watching {
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** It polls, which also works on network disks and in buckets, where there are no change events. */
-export function startWatcher(source: string, watching: Watching, refresh: Refresh, runtime: Runtime): Watcher {
+export function startWatcher(
+  source: string,
+  watching: Watching,
+  roundsOf: (verbs: Verbs) => Rounds,
+  runtime: Runtime,
+): Watcher {
   const workplace = new Workplace(pathsOfUpkeep(source, runtime), runtime);
   const { closed } = runtime.engine.pool;
   if (closed.aborted) throw closedError();
@@ -39,18 +45,21 @@ export function startWatcher(source: string, watching: Watching, refresh: Refres
     if (cause?.aborted) ending.abort();
     cause?.addEventListener('abort', () => ending.abort(), { signal });
   }
-  const rounds = new Rounds(source, refresh);
   const onError = watching.onError ?? warnOfEachNew();
 
   const run = async (): Promise<void> => {
-    // This lets a `stop` or a `closeSync` that follows in the same turn come before any connection is opened.
-    await undefined;
+    // The wait also lets a `stop` or a `closeSync` that follows in the same turn come before any connection is opened.
+    const verbs = await loadVerbs();
+    const rounds = roundsOf(verbs);
     while (!signal.aborted) {
+      const publish = beginUpkeep('watch', source);
       const { status, error } = await workplace
         .use((services) => rounds.next(services, signal))
-        .catch((cause: unknown): Outcome => ({ status: undefined, error: upkeepError(source, cause) }));
-      // The rounds keep their own status, so the listener gets a copy that it may change.
-      if (status && !signal.aborted) notify('onStatus', watching.onStatus, presentStatus(structuredClone(status)));
+        .catch((cause: unknown): Outcome => ({ status: undefined, error: verbs.upkeepError(source, cause) }));
+      // The rounds keep their own status, so listeners get a copy that they may change.
+      const result = status && presentStatus(structuredClone(status));
+      if (!signal.aborted) publish({ ...(result ? { result } : {}), ...(error ? { error } : {}) });
+      if (result && !signal.aborted) notify('onStatus', watching.onStatus, result);
       if (error && !signal.aborted) notify('onError', onError, error);
       // Only an abort ends the pause early, and that ends the loop too.
       await sleep(Math.min(watching.intervalMs, LONGEST_TIMER_MS), undefined, { signal }).catch(() => undefined);

@@ -36,6 +36,8 @@ export interface ScanReport {
   readonly keptFiles: number;
   /** Present if some of the kept files cannot match, and are there only for the schema: how many, and why. */
   readonly keptForSchema?: { readonly files: number; readonly reason: Reason };
+  /** Present if the scan was rewritten: the size of the lake, less that of what DuckDB is handed. */
+  readonly skippedBytes?: number;
   /** Files that no index covers as they are now. They are always kept. */
   readonly staleFiles: number;
   /** The planner's forecast of `keptFiles`, before any lookup. */

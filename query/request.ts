@@ -47,6 +47,8 @@ export interface Request {
    */
   readonly mode: 'run' | 'open' | 'explain' | 'side';
   readonly signal: AbortSignal;
+  /** Under a limit on files, how many the statement may read. */
+  readonly allowedFiles?: number | undefined;
   /** For a prepared statement, the settings under which DuckDB parsed it. */
   readonly preparedUnder?: Settings | undefined;
   /** By `performance.now()`. Files that were listed after this are as current as the statement needs. */

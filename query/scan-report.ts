@@ -8,6 +8,7 @@ import type { BoundQuery } from './analyse.ts';
 import type { OpenScan } from './open-scan.ts';
 import type { Pieces } from './pieces.ts';
 import type { UsePlan } from './plan-use.ts';
+import { skippedBytesOf } from './skipped-bytes.ts';
 
 // Reports only tell what planning has decided. Nothing that decides may read one.
 
@@ -95,6 +96,7 @@ export function narrowedScan(
     files: opened.map(pathOf),
     keptFiles: opened.length,
     keptRuns: toRuns(opened),
+    skippedBytes: skippedBytesOf(scan.lake.listing, opened, pieces?.read),
     ...keptForSchema({ opened, wanted, why }),
     ...(pieces ? { narrowed: pieces.narrowed } : {}),
     ...(pieces?.read ? { read: pieces.read } : {}),

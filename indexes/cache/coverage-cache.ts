@@ -75,6 +75,10 @@ export class CoverageCache implements Pruner {
     this.#persist = persist && absolutePath(persist);
   }
 
+  get size(): SavingsCache<Lesson>['size'] {
+    return this.#lessons.size;
+  }
+
   /** A plan from every lesson whose conjunction contains this one. */
   async offer({ clauses }: Demand, { lake, context }: IndexedScan): Promise<CoveragePlan[]> {
     this.#loaded ??= this.#load();

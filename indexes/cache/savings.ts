@@ -30,6 +30,10 @@ export class SavingsCache<V> {
     this.#capacity = capacity;
   }
 
+  get size(): { entries: number; bytes: number; maxBytes: number } {
+    return { entries: this.#slots.size, bytes: Math.round(this.#bytes), maxBytes: Math.round(this.#capacity) };
+  }
+
   /** Notes a use of a key, cached or not, and returns its decayed count. */
   touch(key: string): number {
     this.#clock++;

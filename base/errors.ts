@@ -1,5 +1,5 @@
-/** What the caller can do about an error: mend the call, the data, the storage or the installation. */
-export type ErrorCode = 'bad-input' | 'unreadable-data' | 'storage' | 'missing-dependency';
+/** What the caller can do about an error: mend the call, the data, the storage or the installation, or read less. */
+export type ErrorCode = 'bad-input' | 'unreadable-data' | 'storage' | 'missing-dependency' | 'read-limit';
 
 export class LakeskipError extends Error {
   override readonly name = 'LakeskipError';

@@ -40,6 +40,10 @@ export class Memory {
     this.#budget = budget;
   }
 
+  get size(): { entries: number; bytes: number; maxBytes: number } {
+    return { entries: this.#charges.size, bytes: Math.round(this.#bytes), maxBytes: Math.round(this.#budget) };
+  }
+
   /** A new cache whose entries count against the budget. */
   cache<K, V>({ unitBytes = 1, share, onEvict }: CacheShape<V> = {}): Lru<K, V> {
     const ledger: Ledger = {

@@ -2,6 +2,7 @@ import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { Argument, InvalidArgumentError } from 'commander';
 import { LakeskipError } from '../base/errors.ts';
+import type { ReadLimit } from '../connector/options.ts';
 import type { IndexKind } from '../indexes/kinds/index.ts';
 import { KIND_NAMES } from '../indexes/kinds/index.ts';
 import { isSymbol, nesting, tokenize } from '../sql/tokens.ts';
@@ -61,6 +62,14 @@ export function parseShare(argument: string): number {
   const share = percent ? Number(argument.slice(0, -1)) / 100 : Number(argument);
   const valid = share > 0 && Number.isFinite(share) && (percent || share <= 1);
   return valid ? share : refuse('Give a share of the data, such as 10% or 0.1.');
+}
+
+/** A whole number is a count of files, and a percentage a share of them. */
+export function parseReadLimit(argument: string, earlier: ReadLimit = {}): ReadLimit {
+  if (/^\d+$/.test(argument)) return { ...earlier, files: Number(argument) };
+  const percent = Number(/^(\d+(?:\.\d+)?)%$/.exec(argument)?.[1]);
+  if (percent <= 100) return { ...earlier, share: percent / 100 };
+  return refuse('Give a number of files such as 100, or a share up to 100% such as 5%.');
 }
 
 export function parseSetting(argument: string, earlier: Record<string, string> = {}): Record<string, string> {

@@ -3,6 +3,7 @@ import { LakeskipError } from '../base/errors.ts';
 import type { QueryReport } from '../base/report.ts';
 import { reportText } from '../display/index.ts';
 import { splitStatements } from '../sql/statements.ts';
+import { parseReadLimit } from './arguments.ts';
 import { FORMATS, type Format } from './formats.ts';
 import { warn } from './output.ts';
 import { type SessionOptions, sqlAction, sqlCommand } from './session.ts';
@@ -24,6 +25,7 @@ export const queryCommand: Command = withEngineOptions(
       .conflicts('json'),
   )
   .option('--escape-formulas', "with --format csv, put ' before text that a spreadsheet would run, such as =1+1")
+  .option('--read-limit <limit>', 'fail rather than read more files than this, such as 100 or 5%', parseReadLimit)
   .option('--report', 'also print what was skipped, on stderr')
   .option('--record <file>', "append each statement's report to this file as a line of JSON, for `advise`")
   .action(
@@ -31,6 +33,8 @@ export const queryCommand: Command = withEngineOptions(
       // Whatever can fail does so before the statement has had its effects.
       if (options.escapeFormulas && options.format !== 'csv')
         throw new LakeskipError('bad-input', '--escape-formulas needs --format csv');
+      if (options.readLimit && options.engine === 'spark')
+        throw new LakeskipError('bad-input', '--read-limit does not work with Spark');
       const writeResult = await FORMATS[options.json ? 'json' : (options.format ?? 'table')](options);
       const record =
         options.record === undefined ? undefined : await (await import('./record.ts')).openReportLog(options.record);

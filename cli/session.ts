@@ -1,6 +1,7 @@
 import { DuckDBInstance } from '@duckdb/node-api';
 import { Command, Option } from 'commander';
 import type { QueryReport } from '../base/report.ts';
+import type { ReadLimit } from '../connector/options.ts';
 import type { LakeConnection, LakeInstance } from '../index.ts';
 import { parseFreshness, parseSetting, parseSize, readSql, sourceArgument, sqlArgument } from './arguments.ts';
 import { initialize } from './initialize.ts';
@@ -17,6 +18,7 @@ export interface SessionOptions extends EngineFlags {
   readonly config?: Record<string, string>;
   readonly strategy?: 'balanced' | 'tightest' | 'off';
   readonly freshness?: ReturnType<typeof parseFreshness>;
+  readonly readLimit?: ReadLimit;
 }
 
 export interface CommandSession {
@@ -81,6 +83,7 @@ export async function withSession<T>(
     viewDir,
     memory,
     allowUntestedDuckDB,
+    readLimit: options.readLimit,
     viewEngine: engineOf(options),
     onQuery,
   });

@@ -5,6 +5,13 @@ import type { QueryReport } from '../base/report.ts';
 import { LIMITS, type Limits } from '../indexes/build/limits.ts';
 import { type EngineOption, engineSchema } from '../spark/options.ts';
 
+/** The most that one statement may read. If both are given, both hold. */
+export interface ReadLimit {
+  readonly files?: number | undefined;
+  /** Of all the files of the lakes that it scans, from 0 to 1. */
+  readonly share?: number | undefined;
+}
+
 export interface WrapOptions {
   /** `balanced` (default) minimises the expected total time, `tightest` the files read; `off` skips nothing. */
   readonly strategy?: 'balanced' | 'tightest' | 'off' | undefined;
@@ -28,6 +35,8 @@ export interface WrapOptions {
     | undefined;
   /** Skips files even on a minor version of DuckDB that lakeskip was not tested on. */
   readonly allowUntestedDuckDB?: boolean | undefined;
+  /** Makes a statement fail before it runs if it would read more files than this, or if they cannot be counted. */
+  readonly readLimit?: ReadLimit | undefined;
   /** Receives the report of each statement that ran. */
   readonly onQuery?: ((report: QueryReport) => void) | undefined;
 }
@@ -61,6 +70,10 @@ const wrapSchema = z.strictObject({
     cacheSchema.nullable(),
   ),
   allowUntestedDuckDB: z.boolean().default(false),
+  readLimit: z
+    .strictObject({ files: z.int().nonnegative().optional(), share: z.number().min(0).max(1).optional() })
+    .refine(({ files, share }) => files !== undefined || share !== undefined, 'expected files or share')
+    .optional(),
   onQuery: callback<(report: QueryReport) => void>().optional(),
   /** Not public: the benchmark times each subset of indexes by naming their columns. */
   only: z.array(z.string()).optional(),

@@ -3,8 +3,10 @@ import type { QueryReport } from '../base/report.ts';
 import type { ViewReport } from '../base/view-report.ts';
 import { presentReport } from '../display/index.ts';
 import type { StatementPlan } from '../query/plan-statement.ts';
+import { queryChannel } from './channels.ts';
 import { notify } from './listeners.ts';
 import type { Runtime } from './runtime.ts';
+import { warnOfFaults } from './warnings.ts';
 
 const reports = new WeakMap<object, QueryReport>();
 
@@ -36,7 +38,10 @@ export function buildReport(
 }
 
 /** A listener's failure is its own: the statement has run, and its result must not be lost. */
-export function publishReport(report: QueryReport, result: object, { options }: Runtime): void {
+export function publishReport(report: QueryReport, result: object, { options, counts }: Runtime): void {
   reports.set(result, report);
+  counts.add(report);
+  warnOfFaults(report);
+  queryChannel.publish(report);
   notify('onQuery', options.onQuery, report);
 }

@@ -18,6 +18,7 @@ import { ArrayViews } from './array-views.ts';
 import type { Options } from './options.ts';
 import { DeferredResults } from './pending.ts';
 import { SharedState } from './session.ts';
+import { Counts } from './stats.ts';
 
 /** The memory that a parsed root, and a parsed list of copied values, take for each byte of their files. */
 const ROOT_EXPANSION = 2;
@@ -31,6 +32,7 @@ const FINDINGS_SHARE = 1 / 32;
 export interface Runtime extends Services, PlanningRuntime {
   readonly options: Options;
   readonly memory: Memory;
+  readonly counts: Counts;
   readonly shared: SharedState;
   readonly deferred: DeferredResults;
   readonly views: ArrayViews;
@@ -72,6 +74,7 @@ export function createRuntime(instance: DuckDBInstance, options: Options): Runti
     ...services,
     options,
     memory,
+    counts: new Counts(),
     upkeep: new Set(),
     hotParts: new HotParts(memory),
     roots,

@@ -6,6 +6,7 @@ import { type LakeConnection, WrappedConnection } from './connection.ts';
 import { type Indexes, indexesOf } from './indexes.ts';
 import { parseWrapOptions, type WrapOptions } from './options.ts';
 import { createRuntime, type Runtime } from './runtime.ts';
+import type { Stats } from './stats.ts';
 
 /** A DuckDB instance whose connections skip files. */
 export interface LakeInstance extends DuckDBInstance {
@@ -15,6 +16,8 @@ export interface LakeInstance extends DuckDBInstance {
     settle(): Promise<void>;
   };
   connect(): Promise<LakeConnection>;
+  /** Running counts over all connections, and the sizes of the caches. It does not touch DuckDB or the disk. */
+  stats(): Stats;
 }
 
 class WrappedInstance extends DuckDBInstance implements LakeInstance {
@@ -35,6 +38,12 @@ class WrappedInstance extends DuckDBInstance implements LakeInstance {
 
   override async connect(): Promise<LakeConnection> {
     return new WrappedConnection(await this.#inner.connect(), this.#runtime);
+  }
+
+  stats(): Stats {
+    const { counts, memory, cache } = this.#runtime;
+    const coverage = cache?.size ?? { entries: 0, bytes: 0, maxBytes: 0 };
+    return { ...counts.read(), caches: { lookups: memory.size, coverage } };
   }
 
   override closeSync(): void {

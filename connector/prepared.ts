@@ -3,6 +3,7 @@ import { foldName } from '../base/quote.ts';
 import type { Bound, Settings } from '../duckdb/engine.ts';
 import { ANY_CHANGE, type Changes, changesOf } from '../sql/changes.ts';
 import { DeferredResult, StartedResult } from './pending.ts';
+import { uncounted } from './read-limit.ts';
 import type { Runner } from './runner.ts';
 import { copyOfValue } from './values.ts';
 
@@ -110,6 +111,11 @@ export function interceptPrepared(
     // Started now, it would overtake a statement that was started before it. Or it would become part of the transaction
     // that lakeskip holds for a join, and share that one's fate.
     if (isAnotherStarting || session.isIsolated) return new DeferredResult({ plan, asWritten }).queue();
+    if (runner.runtime.options.readLimit) {
+      // Files can be counted only in the statement's turn, and an appender would not wait for that.
+      if (deferred.appenders.size === 0) return new DeferredResult({ plan, asWritten }).queue();
+      if (runner.concerns(sql)) throw uncounted(runner.runtime, 'it was started beside an open appender.');
+    }
     // A write that was put off could land after the end of its transaction, and a read could see later appended rows.
     const mayWait = original.statementType === duckdb.StatementType.SELECT && deferred.appenders.size === 0;
     return mayWait && runner.concerns(sql) ? deferred.add(new DeferredResult({ plan, asWritten })) : asWritten();

@@ -14,6 +14,7 @@ import { MAY_SCAN } from '../sql/reader.ts';
 import { sourcesIn } from '../sql/sources.ts';
 import type { Translation } from '../views/translator.ts';
 import { StartedResult } from './pending.ts';
+import { planWithinLimit, requireOriginalWithinLimit } from './read-limit.ts';
 import { buildReport, publishReport } from './reports.ts';
 import type { Runtime } from './runtime.ts';
 import type { Session } from './session.ts';
@@ -130,7 +131,7 @@ export class Runner {
     const { views, options } = this.runtime;
     const mayScan = (): boolean =>
       MAY_SCAN.test(sql) || this.session.mightNameView(sql) || sourcesIn(sql).calls.length > 0;
-    return views.concerns(sql) || (options.strategy !== 'off' && mayScan());
+    return views.concerns(sql) || ((options.strategy !== 'off' || !!options.readLimit) && mayScan());
   }
 
   /** An interrupt aborts the user's transaction, also if it comes while the statement is still being planned. */
@@ -154,7 +155,7 @@ export class Runner {
     const { mode } = given;
     const request = { ...given, runtime, session, signal, startedAt: performance.now() };
     let plan = await runtime.memory.hold(async () => {
-      const made = await planStatement(plain, request);
+      const made = await planWithinLimit(plain, request);
       this.#releaseFiles?.();
       this.#releaseFiles = made.rewritten ? runtime.blobs.keepFor(made.rewritten) : undefined;
       return made;
@@ -242,6 +243,7 @@ export class Runner {
     await isolation?.end('ROLLBACK');
     if (isMissingFile(failure)) this.runtime.lister.forget();
     if (signal.aborted || !mayRunAgain(effects, failure)) throw withoutExcerpt(failure);
+    requireOriginalWithinLimit(plan, failure);
     try {
       return [await send(sql), { ...unplanned(reason('lookup-failed', causeOf(failure))), timings: plan.timings }];
     } catch (error) {

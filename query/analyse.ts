@@ -151,6 +151,7 @@ async function refusing(
 
 function reasonFor(error: unknown): Reason {
   if (error instanceof Refusal) return error.reason;
+  if (error instanceof TypeError || error instanceof RangeError) return reason('internal-error', causeOf(error));
   return error instanceof SandboxError ? reason('sandboxed') : reason('unsupported-source', causeOf(error));
 }
 

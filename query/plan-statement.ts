@@ -13,6 +13,7 @@ import { type BoundQuery, filterScans, findScans, isIndexed, isSmall } from './a
 import { Checks } from './checks.ts';
 import type { StatementContext } from './context.ts';
 import { type Effects, effectsOf } from './effects.ts';
+import { requireAllowedSide } from './file-count.ts';
 import { Isolation } from './isolation.ts';
 import { MacroCheck } from './macro-check.ts';
 import { whyNoScan } from './may-read.ts';
@@ -149,7 +150,9 @@ async function planScans(
       await isolation.begin();
     },
     async planSide(side: string, parameters: readonly Bound[]) {
-      return (await planStatement(side, sideRequest(request, parameters))).rewritten ?? side;
+      const { rewritten, keptPaths } = await planStatement(side, sideRequest(request, parameters));
+      await requireAllowedSide(side, keptPaths, sideRequest(request, parameters));
+      return rewritten ?? side;
     },
   };
   const plans = new Map<Site, ScanPlan>();

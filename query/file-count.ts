@@ -136,7 +136,7 @@ async function runsNoQuery(sql: string, { session }: Request): Promise<boolean> 
     return false;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    if (error.reason.code === 'stored-query') return true;
+    if (error.reason.code === 'stored-query' || error.reason.code === 'no-lake') return true;
     const { calls, paths } = sourcesIn(sql);
     const runsUnseen = tokenize(sql).some((token) => isWord(token, 'execute', 'import', 'import_database'));
     const mayRead = calls.length + paths.length > 0 || runsUnseen || (await session.mayNameView(sql));

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the package into empty projects, from a tarball and from a git URL, and uses it as a user would.
+# Arguments name other Node executables to try it on.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -47,4 +48,6 @@ ln -s "$root/node_modules" "$work/repo/node_modules"
 # With no install scripts the native bitmaps are not compiled, so this runs on the WebAssembly ones.
 check tarball --ignore-scripts "$work"/lakeskip-*.tgz
 check git "git+file://$work/repo"
-echo 'The package works from a tarball and from a git URL.'
+echo '== requiring and bundling it'
+(cd "$work/git" && node "$root/test/package/forms.mjs" "$@")
+echo 'The package works from a tarball and from a git URL, as it is and in bundles.'

@@ -5,12 +5,8 @@ import { promisify } from 'node:util';
 import { createInstance, scratchDir, writeLake } from '../support/lake.ts';
 
 const DIST = `${pathToFileURL('dist').href}/`;
-const HOOKS = ['test/cli/other-duckdb.mjs', 'test/views/log-modules.mjs'].flatMap((file) => [
-  '--import',
-  pathToFileURL(file).href,
-]);
-const LIBRARY = ['spark/options.js', 'views/store/names.js'];
-const CLI = ['advisor/dialects.js', ...LIBRARY];
+const LIBRARY = ['spark/options.ts', 'views/store/names.ts'];
+const CLI = ['advisor/dialects.ts', ...LIBRARY];
 
 let lake = '';
 let viewDir = '';
@@ -21,17 +17,27 @@ beforeAll(async () => {
   lake = await writeLake(await (await createInstance()).connect(), `${dir}/lake`, { select: 'i' });
 });
 
-/** Runs Node, and gives its output and the modules of views/, spark/ and advisor/ that it loaded. */
+/**
+ * The source files of which a bundle has run code. esbuild starts each with a comment that names it. In the command's
+ * bundle, one that is loaded on demand is a function of that name.
+ */
+function sourcesRun({ url, functions }) {
+  const named = [...fs.readFileSync(new URL(url), 'utf8').matchAll(/^\/\/ (\S+\.ts)$/gm)].map(([, file]) => file);
+  const isIdle = (file) => functions.some(({ functionName, ranges }) => functionName === file && !ranges[0].count);
+  return named.filter((file) => !isIdle(file));
+}
+
+/** Runs Node, and gives its output and the source files that it loaded: all, and those of views/, spark/ and advisor/. */
 async function runNode(...args) {
-  const log = `${scratchDir()}/modules.txt`;
-  const env = { ...process.env, MODULE_LOG: log, LAKESKIP_VIEW_DIR: viewDir };
-  const { stdout } = await promisify(execFile)(process.execPath, [...HOOKS, ...args], { env });
-  const own = fs
-    .readFileSync(log, 'utf8')
-    .split('\n')
-    .filter((url) => url.startsWith(DIST));
-  const loaded = own.map((url) => url.slice(DIST.length)).filter((file) => /^(views|spark|advisor)\//.test(file));
-  return { stdout, loaded: loaded.sort() };
+  const coverage = scratchDir();
+  const env = { ...process.env, NODE_V8_COVERAGE: coverage, LAKESKIP_VIEW_DIR: viewDir };
+  const hook = ['--import', pathToFileURL('test/cli/other-duckdb.mjs').href];
+  const { stdout } = await promisify(execFile)(process.execPath, [...hook, ...args], { env });
+  const scripts = fs
+    .readdirSync(coverage)
+    .flatMap((file) => JSON.parse(fs.readFileSync(`${coverage}/${file}`, 'utf8')).result);
+  const all = [...new Set(scripts.filter(({ url }) => url.startsWith(DIST)).flatMap(sourcesRun))].sort();
+  return { stdout, all, loaded: all.filter((file) => /^(views|spark|advisor)\//.test(file)) };
 }
 
 const runCli = (...args) => runNode('dist/cli/main.js', ...args, '--config', 'autoinstall_known_extensions=false');
@@ -42,16 +48,18 @@ test('the CLI loads views for a statement about them, and the advisor to advise'
     `CREATE ARRAY VIEW near AS SELECT count(*) AS n FROM '${lake}' a SIMILARITY JOIN '${lake}' b ON a.i = b.i WITH SHAPE L1(1)`,
   );
   expect(views.stdout).toContain('created');
-  expect(views.loaded).toContain('views/translator.js');
+  expect(views.loaded).toContain('views/translator.ts');
   expect(views.loaded.filter((file) => !file.startsWith('views/'))).toEqual([
-    'advisor/dialects.js',
-    'spark/options.js',
+    'advisor/dialects.ts',
+    'spark/options.ts',
   ]);
 
   const log = `${scratchDir()}/log.jsonl`;
-  expect((await runCli('query', `FROM '${lake}' WHERE i = 5`, '--record', log)).loaded).toEqual(CLI);
+  const query = await runCli('query', `FROM '${lake}' WHERE i = 5`, '--record', log);
+  expect(query.loaded).toEqual(CLI);
+  expect(query.all.filter((file) => file.startsWith('indexes/build/'))).toEqual(['indexes/build/limits.ts']);
   const advice = await runCli('advise', log);
-  expect(advice.loaded).toContain('advisor/advise.js');
+  expect(advice.loaded).toContain('advisor/advise.ts');
   expect(advice.loaded.filter((file) => !file.startsWith('advisor/'))).toEqual(LIBRARY);
 });
 

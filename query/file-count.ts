@@ -138,8 +138,11 @@ async function runsNoQuery(sql: string, { session }: Request): Promise<boolean> 
     if (!(error instanceof Refusal)) throw error;
     if (error.reason.code === 'stored-query' || error.reason.code === 'no-lake') return true;
     const { calls, paths } = sourcesIn(sql);
-    const runsUnseen = tokenize(sql).some((token) => isWord(token, 'execute', 'import', 'import_database'));
-    const mayRead = calls.length + paths.length > 0 || runsUnseen || (await session.mayNameView(sql));
+    const names = tokenize(sql).filter(({ kind }) => kind === 'word' || kind === 'name');
+    const runsUnseen = names.some((token) => isWord(token, 'execute', 'import', 'import_database'));
+    // Without its strings, the text still shows whether it names a view over files.
+    const byNames = await whyNoScan(`FROM ${names.map(({ text }) => text).join(' ')}`, session);
+    const mayRead = calls.length + paths.length > 0 || runsUnseen || byNames?.code !== 'no-lake';
     if (error.reason.code !== 'unsupported-statement' || mayRead) throw error;
     return true;
   }

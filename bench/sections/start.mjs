@@ -3,18 +3,16 @@ import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import {
   atLeast,
-  createWrapped,
+  ensureIndexes,
   generatedLake,
   heading,
   ms,
   number,
   race,
   scaled,
-  scratchDir,
   table,
   targets,
   times,
-  warm,
 } from '../harness.mjs';
 
 const require = createRequire(import.meta.url);
@@ -31,10 +29,7 @@ const SIZES = [
 
 const node = (...args) => execFileSync(process.execPath, args, { encoding: 'utf8' });
 const bare = (sql) => () => node('-e', BARE, require.resolve('@duckdb/node-api'), sql);
-const command =
-  (sql, ...flags) =>
-  () =>
-    node(CLI, 'query', sql, '--format', 'csv', ...flags);
+const command = (sql) => () => node(CLI, 'query', sql, '--format', 'csv');
 
 heading(
   'Start',
@@ -47,13 +42,9 @@ for (const [files, goal] of SIZES) {
   const select = (numbers) =>
     `SELECT hash(i) % ${files * ROWS_PER_FILE} AS k, md5(k::VARCHAR) AS token FROM ${numbers}`;
   const lake = await generatedLake('keys', { files, rowsPerFile: ROWS_PER_FILE, select });
-  const indexDir = scratchDir();
-  const db = await createWrapped({ indexDir });
-  await db.indexes.create(lake.glob, { columns: ['k'] });
-  db.closeSync();
-  warm(lake.dir);
+  await ensureIndexes(lake, [{ column: 'k', kind: 'rows' }]);
   const sql = `SELECT count(*) AS n FROM ${lake.from} WHERE k = 4242`;
-  const time = await race({ plain: bare(sql), lakeskip: command(sql, '--index-dir', indexDir) }, { rounds: 7 });
+  const time = await race({ plain: bare(sql), lakeskip: command(sql) }, { rounds: 7 });
   results.push({ name: `${number(files)} files`, goal, ...time });
 }
 table(

@@ -162,7 +162,7 @@ asRoot.each([
     await db.indexes.vacuum(glob, { graceMs: 0 });`;
   const { status, stdout, stderr } = spawnSync(
     process.execPath,
-    ['--input-type=module', '-e', script, t.glob, t.indexDir],
+    ['--disable-warning=LAKESKIP_LOOKUP_FAILED', '--input-type=module', '-e', script, t.glob, t.indexDir],
     { encoding: 'utf8' },
   );
   expect([status, stderr]).toEqual([0, expect.stringMatching(/^(LakeskipError\n)?$/)]);

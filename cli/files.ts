@@ -9,6 +9,7 @@ import { engineOption, printSparkFiles } from './spark.ts';
 
 export const filesCommand: Command = sqlCommand('files', 'list the files that a statement has to read')
   .addOption(engineOption('the engine that is to read them'))
+  .setOptionValue('needsFiles', true)
   .action(
     sqlAction(async (sql, options, { connection }) => {
       if (options.engine === 'spark') return printSparkFiles(sql, options, connection);

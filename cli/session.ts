@@ -15,6 +15,8 @@ export interface SessionOptions extends EngineFlags {
   readonly viewDir?: string;
   readonly memory?: number;
   readonly init?: string;
+  /** Set by a command that tells which files hold the rows, so that no index stands for them. */
+  readonly needsFiles?: boolean;
   readonly config?: Record<string, string>;
   readonly strategy?: 'balanced' | 'tightest' | 'off';
   readonly freshness?: ReturnType<typeof parseFreshness>;
@@ -77,6 +79,7 @@ export async function withSession<T>(
     import('../index.ts'),
   ]);
   const db = wrap(instance, {
+    ...(options.needsFiles && { fromIndex: false }),
     strategy,
     freshness,
     indexDir,

@@ -113,7 +113,8 @@ test('explain prints text, JSON or a page, and executes nothing', async () => {
 });
 
 test('files lists the coverage, and fails rather than list nothing for a lake with no index', async () => {
-  expect(await json(['files', needle, ...TIGHTEST])).toMatchObject([{ files: [lake.file(3)] }]);
+  for (const sql of [needle, needle.replace('id, name', 'count(*)')])
+    expect(await json(['files', sql, ...TIGHTEST])).toMatchObject([{ files: [lake.file(3)] }]);
   const failure = await cli(['files', `FROM '${(await smallLake()).glob}' WHERE id = 43`]);
   expect(failure).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('no-index') });
 });

@@ -29,7 +29,7 @@ export class Memory {
   /** In the order of their last use. */
   readonly #charges = new Map<object, Charge>();
   /** In the order in which they began. */
-  readonly #holds = new Set<{ readonly since: number }>();
+  readonly #holds = new Set<{ readonly since: number; readonly onEnd: (() => void)[] }>();
   /** When the hold that ended last began. */
   #recentSince = Number.POSITIVE_INFINITY;
   /** Counts the uses of entries. */
@@ -62,17 +62,25 @@ export class Memory {
    * budget would have them read anew for every query.
    */
   async hold<T>(work: () => Promise<T>): Promise<T> {
-    const hold = { since: this.#clock };
+    const hold = { since: this.#clock, onEnd: [] as (() => void)[] };
     this.#holds.add(hold);
     try {
       return await work();
     } finally {
       this.#holds.delete(hold);
+      for (const end of hold.onEnd) end();
       if (this.#clock > hold.since) {
         this.#recentSince = hold.since;
         this.#trim();
       }
     }
+  }
+
+  /** Calls back once all the holds that are open now have ended. */
+  afterHolds(callback: () => void): void {
+    let open = this.#holds.size;
+    if (open === 0) callback();
+    for (const { onEnd } of this.#holds) onEnd.push(() => --open === 0 && callback());
   }
 
   #add(entry: object, bytes: number, evict: () => void): void {

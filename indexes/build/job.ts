@@ -10,7 +10,15 @@ import type { Codec } from '../keys/codec.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import type { Blobs } from '../storage/blobs.ts';
 import type { Catalogs } from '../storage/catalog.ts';
-import type { Blob, Definition, IndexedColumn, IndexShape, StoredIndex, StoredRoot } from '../storage/format.ts';
+import type {
+  Blob,
+  Definition,
+  IndexedColumn,
+  IndexShape,
+  Splits,
+  StoredIndex,
+  StoredRoot,
+} from '../storage/format.ts';
 import type { Home } from '../storage/home.ts';
 import type { LeftOut } from './faults.ts';
 import type { Limits } from './limits.ts';
@@ -61,6 +69,7 @@ export interface InspectedFile {
   /** Known beforehand only for Parquet. */
   readonly rows?: number | undefined;
   readonly rowGroups: number;
+  readonly splits?: Splits | undefined;
 }
 
 /** One index of a segment that is about to be built. */
@@ -85,6 +94,8 @@ export interface Batch {
   readonly specs: readonly IndexSpec[];
   /** It is about to be merged with others, so it must be right but need not be quick to look up. */
   readonly isInterim: boolean;
+  /** A reader call for a stretch of the batch's one file. If present, only those rows are indexed. */
+  readonly stretch?: string;
 }
 
 export interface WrittenSegment {
@@ -148,4 +159,6 @@ export interface SegmentWriter {
   merge(slice: SliceMerge, job: Job): Promise<PackedSlice>;
   /** How many batches or slices it takes at once, if more than one. */
   readonly concurrency?: number;
+  /** Whether it numbers a text file's rows in order, and takes a batch's `stretch`. Splits need both. */
+  readonly readsStretches?: boolean;
 }

@@ -22,7 +22,7 @@ export interface Root {
 
 /** One segment's index. */
 export interface SegmentIndex {
-  readonly segment: Segment;
+  readonly segment: Pick<Segment, 'home' | 'version'>;
   readonly index: StoredIndex;
 }
 

@@ -25,13 +25,31 @@ export function fileCost({ format, remote }: Medium, bytes: number): { open: num
   };
 }
 
+/** Copying bytes to a temporary file, and hashing them with SHA-256. */
+const COPY_PER_MEGABYTE = 1;
+const CHECKSUM_PER_MEGABYTE = 0.8;
+
+/** What it takes to read this much of a local CSV or JSON file. */
+export function textCost(bytes: number): number {
+  return (bytes / 2 ** 20) * PER_MEGABYTE.csv;
+}
+
+/** The same for splits, which are copied first. */
+export function splitsCost(bytes: number): number {
+  return PER_PIECE + textCost(bytes) + (bytes / 2 ** 20) * COPY_PER_MEGABYTE;
+}
+
+export function checksumCost(bytes: number): number {
+  return (bytes / 2 ** 20) * CHECKSUM_PER_MEGABYTE;
+}
+
 /** Binding and planning one more branch of a UNION ALL. */
 const PER_PIECE = 1;
 const FEW_PIECES = 64;
 const MANY_PIECES = 400;
 
 /**
- * How many of these files can be narrowed to row groups in one scan. Each becomes a branch of a UNION ALL, and many
+ * How many of these files can be narrowed to row groups or splits in one scan. Each becomes a branch of a UNION ALL, and many
  * branches pay only where each spares much more than it costs.
  */
 export function mostPieces({ readCost }: { readonly readCost: number }): number {

@@ -7,8 +7,9 @@ import { jointShare, type Marginal } from './joint.ts';
 export interface GroupStats {
   readonly files: number;
   readonly rows: number;
-  /** Row groups that can be skipped one by one. Equal to `files` where files are read whole. */
+  /** Row groups or splits that can be skipped one by one. Equal to `files` where files are read whole. */
   readonly rowGroups: number;
+  readonly hasSplits?: boolean;
   readonly openCost: number;
   /** Of an average file. */
   readonly readCost: number;
@@ -32,10 +33,26 @@ export interface Remainder {
   readonly substituteCost?: number | undefined;
 }
 
+/**
+ * No statistic tells whether rows lie side by side within a text file, as a range of times does in a log. Taken as
+ * scattered, a few thousand would be in every split, and no lookup would ever be tried. So this share of them is taken
+ * to lie together, which is also the most of the scan's time that a lookup in vain can cost.
+ */
+const SHARE_TOGETHER = 0.1;
+
+function touchedBy(rows: number, bins: number, group: GroupStats): number {
+  const scattered = occupiedBins(rows, bins);
+  if (!group.hasSplits || group.rows === 0) return scattered;
+  const together = Math.min(scattered, (rows * group.rowGroups) / group.rows);
+  return scattered - SHARE_TOGETHER * (scattered - together);
+}
+
 export function scanCost(group: GroupStats, { files, rows, substituteCost }: Remainder): number {
   const groupsPerFile = group.files > 0 ? group.rowGroups / group.files : 1;
   const readsWholeFiles = rows === undefined || files > mostPieces(group);
-  const touched = readsWholeFiles ? files * groupsPerFile : Math.max(files, occupiedBins(rows, files * groupsPerFile));
+  const touched = readsWholeFiles
+    ? files * groupsPerFile
+    : Math.max(files, touchedBy(rows, files * groupsPerFile, group));
   return Math.min(substituteCost ?? Infinity, files * group.openCost + (touched / groupsPerFile) * group.readCost);
 }
 

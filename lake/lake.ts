@@ -5,7 +5,7 @@ import { type ColumnText, columnsOf } from '../sql/data-type.ts';
 import { type Reader, readerSql } from '../sql/reader.ts';
 import { Examiner, type ExaminerContext } from './examiner.ts';
 import type { Listing } from './listing/listing.ts';
-import type { FileFacts, ReadingFacts } from './reading/facts.ts';
+import type { CsvSyntax, FileFacts, ReadingFacts } from './reading/facts.ts';
 import type { Partitioning } from './reading/hive.ts';
 import { type Layout, layoutOf, withOwnNames, withoutLayout } from './reading/layout.ts';
 import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading/reading.ts';
@@ -43,6 +43,13 @@ export interface Lake {
   restrict(wanted: readonly number[], surroundings?: Surroundings): FileList;
   /** A reader call for such a list, with the paths spelled as the user's glob gives them. */
   scanSql(list: FileList, more?: ReaderOptions): string;
+  /**
+   * A reader call for files that hold stretches of one of the lake's files, and that lie in folders of the same
+   * partitions. It has no `filename`. Absent if stretches cannot be read by themselves.
+   */
+  readonly pinnedScan:
+    | ((paths: readonly string[], syntax: CsvSyntax | undefined, hasHead: boolean) => string)
+    | undefined;
   /**
    * Reads the wanted files on the side, with their own columns or with all. The work gets a reader call, and the
    * positions of the files that it names. This gives nothing if one of those changed meanwhile.
@@ -127,6 +134,16 @@ function lakeOf(
       ...options,
       ...more,
     });
+  const { pinning } = reading;
+  const partitions: ReaderOptions = partitioning?.enabled
+    ? { ...reader.layout, ...layout.options, filename: '' }
+    : { hive_partitioning: 'false' };
+  // Where the partitions' types take witnesses, the path of one file would not give them.
+  const pinnedScan: Lake['pinnedScan'] =
+    pinning && witnesses.length === 0
+      ? (paths, syntax, hasHead) =>
+          readerSql(reader, pathList(paths), { ...partitions, ...pinning.optionsFor(syntax, hasHead) })
+      : undefined;
 
   return {
     ...base,
@@ -137,6 +154,7 @@ function lakeOf(
     readsAlike: (stored) => reading.columns.every(([name, type]) => reading.agrees(stored, { path: [name], type })),
     restrict,
     scanSql,
+    pinnedScan,
     read(wanted, columns, work) {
       const { positions, options } = shortest(wanted, {});
       const files = positions.map((position) => at(listing.files, position));

@@ -1,8 +1,8 @@
-import { toRuns } from '../base/collections.ts';
+import { sum, toRuns } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 import { quoteName, quotePath } from '../base/quote.ts';
-import type { ScanReport } from '../base/report.ts';
-import { mostPieces } from '../estimators/cost.ts';
+import type { AmountsRead, ScanReport } from '../base/report.ts';
+import { mostPieces, textCost } from '../estimators/cost.ts';
 import { scanCost } from '../estimators/forecast.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
 import { COPY_FILE } from '../indexes/lookup/copies.ts';
@@ -10,6 +10,7 @@ import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { unlessDamaged } from '../indexes/lookup/open-indexes.ts';
 import { mistakesNullFields } from '../lake/reading/statistics.ts';
 import { type Coverage, filesOf, forEachFile } from '../planner/coverage.ts';
+import { planSplitReads, type SplitRead, selectSplits, splitsAt } from './split-reads.ts';
 
 /** A query that gives a scan's columns and, in the scan's order, at least the covered rows. */
 export interface Pieces {
@@ -34,12 +35,15 @@ export interface Leeway {
 interface RowFilter {
   readonly sql: string;
   readonly isListed: boolean;
+  /** Those that it is expected to leave, of all that the file has. */
+  readonly rowGroups: { readonly touched: number; readonly all: number };
 }
 
 interface Piece {
   readonly positions: number[];
   readonly copy?: string | undefined;
   readonly rows?: RowFilter | undefined;
+  readonly text?: SplitRead | undefined;
 }
 
 const MAX_COPY_RANGES = 64;
@@ -50,45 +54,150 @@ export function allowsPieces({ reading, columns }: IndexedLake): boolean {
   return reading.isSeparable && !columns.some(({ name }) => /^(file_index|file_row_number)$/i.test(name));
 }
 
-/** Nothing if whole files are as good: no copy serves, and no file has row groups to spare. */
+/** Nothing if whole files are as good: no copy serves, and no file has row groups or splits to spare. */
 export async function piecesFor(
   lake: IndexedLake,
   coverage: Coverage,
   wanted: readonly number[],
   context: LookupContext,
-  { mayUnite, mayIndexFiles, readsAtOnce }: Leeway,
+  leeway: Leeway,
 ): Promise<Pieces | undefined> {
+  if (wanted.length === 0) return noRows(lake, context);
   const copies = await Promise.all(lake.groups.map((_, group) => copyPath(lake, coverage, group, context)));
   const most = Math.max(...lake.groups.map(mostPieces));
-  const rowFilters = wanted.length <= most ? rowFiltersOf(lake, coverage) : new Map<number, RowFilter>();
-  if (rowFilters.size === 0 && !copies.some(Boolean)) return undefined;
+  const isFew = wanted.length <= most;
+  const rowFilters = isFew ? rowFiltersOf(lake, coverage) : new Map<number, RowFilter>();
+  const texts = planSplitReads(lake, coverage, isFew ? wanted : [], context);
+  const arrange = (): Piece[] | undefined => {
+    const pieces = piecesOf(lake, wanted, { copies, rowFilters, texts }, most);
+    return pieces && isBearable(lake, pieces, leeway) ? pieces : undefined;
+  };
+
+  // Each file whose splits cannot be had after all is read whole, which may change whether the others pay.
+  const selected = new Map<SplitRead, string>();
+  while (texts.size > 0) {
+    const pieces = arrange();
+    if (!pieces || !splitsPay(lake, pieces, wanted, context)) break;
+    for (const read of pieces.flatMap(({ text }) => (text && !selected.has(text) ? text : []))) {
+      const sql = await selectSplits(read, lake, context);
+      if (sql) selected.set(read, sql);
+      else texts.delete(read.position);
+    }
+    if (pieces.every(({ text }) => !text || selected.has(text))) return unitePieces(lake, pieces, selected, leeway);
+  }
+  texts.clear();
+  const pieces = rowFilters.size > 0 || copies.some(Boolean) ? arrange() : undefined;
+  return pieces && unitePieces(lake, pieces, selected, leeway);
+}
+
+/** DuckDB needs a file to scan even if none can match, and it would read all of a large text file. */
+function noRows(lake: IndexedLake, context: LookupContext): Pieces | undefined {
+  if (!lake.pinnedScan || !lake.restrict([]).positions.some((position) => splitsAt(lake, position, context)))
+    return undefined;
+  const columns = lake.columns.map(({ name, type }) => `CAST(NULL AS ${type.sql}) AS ${quoteName(name)}`);
+  const sql = `SELECT ${columns.join(', ')} WHERE false`;
+  return { sql, narrowed: 'splits', read: amountsOf(lake, []), positions: [], why: undefined };
+}
+
+/** What can be read in place of whole files: a copy for each group, and row groups or splits by position. */
+interface Narrowings {
+  readonly copies: readonly (string | undefined)[];
+  readonly rowFilters: ReadonlyMap<number, RowFilter>;
+  readonly texts: ReadonlyMap<number, SplitRead>;
+}
+
+/** Neighbours that are read whole, or from one copy, make one piece. Nothing if there are more than `most`. */
+function piecesOf(
+  lake: IndexedLake,
+  wanted: readonly number[],
+  { copies, rowFilters, texts }: Narrowings,
+  most: number,
+): Piece[] | undefined {
   const pieces: Piece[] = [];
   for (const position of wanted) {
     const copy = copies[at(lake.groupOf, position)];
-    const rows = copy ? undefined : rowFilters.get(position);
+    const [rows, text] = copy ? [] : [rowFilters.get(position), texts.get(position)];
     const last = pieces.at(-1);
     const follows = !copy || at(lake.fileOf, position) > (lake.fileOf[last?.positions.at(-1) ?? -1] ?? 0);
-    if (last && last.copy === copy && !last.rows && !rows && follows) last.positions.push(position);
-    else if (pieces.push({ positions: [position], copy, rows }) > most) return undefined;
+    const isAlone = rows || text || last?.rows || last?.text;
+    if (last && last.copy === copy && !isAlone && follows) last.positions.push(position);
+    else if (pieces.push({ positions: [position], copy, rows, text }) > most) return undefined;
   }
-  const needsFileIndex = ({ positions }: Piece): boolean =>
-    lake.restrict(positions).positions.length > positions.length;
-  const padded = pieces.find(needsFileIndex);
-  if (pieces.length === 0 || (pieces.length > 1 && !mayUnite)) return undefined;
+  return pieces;
+}
+
+/** Whether a piece's list has files that are there only for the schema, whose rows a filter on `file_index` drops. */
+function isPadded(lake: IndexedLake, { positions, text }: Piece): boolean {
+  return !text && lake.restrict(positions).positions.length > positions.length;
+}
+
+function isBearable(lake: IndexedLake, pieces: readonly Piece[], { mayUnite, mayIndexFiles }: Leeway): boolean {
+  if (pieces.length > 1 && !mayUnite) return false;
   // A filter on a column from the path makes DuckDB drop files from the list, and number the rest anew.
-  if ((lake.derived.size > 0 || !mayIndexFiles) && padded) return undefined;
-  const opened = new Set<number>();
+  return (lake.derived.size === 0 && mayIndexFiles) || !pieces.some((piece) => isPadded(lake, piece));
+}
+
+function sizeOf({ listing }: IndexedLake, positions: Iterable<number>): number {
+  return sum(positions, (position) => Math.max(0, at(listing.files, position).size));
+}
+
+/** DuckDB reads all of a text file that a filter on `file_index` drops, and does so again for each piece that lists it. */
+function splitsPay(
+  lake: IndexedLake,
+  pieces: readonly Piece[],
+  wanted: readonly number[],
+  { exhaustive }: LookupContext,
+): boolean {
+  if (exhaustive && pieces.some(({ text }) => text?.some)) return true;
+  const listCost = (positions: readonly number[]): number => textCost(sizeOf(lake, lake.restrict(positions).positions));
+  const cost = sum(pieces, ({ positions, copy, text }) => text?.cost ?? (copy ? 0 : listCost(positions)));
+  return pieces.some(({ text }) => text) && cost < listCost(wanted);
+}
+
+function unitePieces(
+  lake: IndexedLake,
+  pieces: readonly Piece[],
+  selected: ReadonlyMap<SplitRead, string>,
+  { readsAtOnce }: Leeway,
+): Pieces {
+  const opened = new Set(pieces.flatMap(({ text }) => text?.position ?? []));
   const selects = (readsAtOnce ? stretchesOf(pieces) : pieces.map((piece) => [piece])).map((stretch) => {
     if (stretch.length > 1) return readSideBySide(lake, stretch, opened);
     const piece = at(stretch, 0);
+    if (piece.text) return selected.get(piece.text);
     if (piece.copy) return readCopy(lake, piece, piece.copy);
     return `SELECT *${piece.rows ? ' EXCLUDE (file_row_number)' : ''} ${fromFiles(lake, piece, opened)}`;
   });
+  const padded = pieces.find((piece) => isPadded(lake, piece));
+  const ofFiles = pieces.some(({ text }) => text) ? 'splits' : 'row-groups';
   return {
     sql: selects.join(' UNION ALL '),
-    narrowed: copies.some(Boolean) ? 'materialized' : 'row-groups',
+    narrowed: pieces.some(({ copy }) => copy) ? 'materialized' : ofFiles,
+    read: amountsOf(lake, pieces),
     positions: [...opened].sort((a, b) => a - b),
     why: padded && lake.restrict(padded.positions).why,
+  };
+}
+
+const totalBytes = new WeakMap<IndexedLake, number>();
+
+function amountsOf(lake: IndexedLake, pieces: readonly Piece[]): AmountsRead {
+  const total = totalBytes.get(lake) ?? sizeOf(lake, lake.listing.files.keys());
+  totalBytes.set(lake, total);
+  const copied = new Set(pieces.flatMap(({ copy, positions }) => (copy ? at(lake.groupOf, at(positions, 0)) : [])));
+  const bytesOf = ({ positions, copy, rows, text }: Piece): number => {
+    if (text || copy) return text?.bytes ?? 0;
+    if (rows) return (sizeOf(lake, positions) * rows.rowGroups.touched) / rows.rowGroups.all;
+    // Of a Parquet file that is there for the schema, only the footer is read.
+    return sizeOf(lake, lake.reader.format === 'parquet' ? positions : lake.restrict(positions).positions);
+  };
+  const copyBytes = sum(copied, (group) => at(lake.groups, group).segment?.copies?.blobs?.rows.size ?? 0);
+  return {
+    parts: copied.size,
+    rowGroups: sum(pieces, ({ rows }) => rows?.rowGroups.touched ?? 0),
+    splits: sum(pieces, ({ text }) => text?.some?.count ?? 0),
+    bytes: Math.round(copyBytes + sum(pieces, bytesOf)),
+    totalBytes: total,
   };
 }
 
@@ -125,7 +234,8 @@ function rowFiltersOf({ groups }: IndexedLake, coverage: Coverage): Map<number, 
         : Math.ceil((last - first + 1) / size);
       if (touched > 0.75 * rowGroups) return;
       const sql = `file_row_number BETWEEN ${first} AND ${last}${isListed && rows.length > 1 ? ` AND file_row_number IN (${rows.join(', ')})` : ''}`;
-      for (const position of group.positions[file] ?? []) filters.set(position, { sql, isListed });
+      for (const position of group.positions[file] ?? [])
+        filters.set(position, { sql, isListed, rowGroups: { touched, all: rowGroups } });
     });
   }
   return filters;

@@ -1,13 +1,15 @@
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { uniqueName } from '../../lake/stores/sealed.ts';
+import { provenSplits } from '../lookup/splits.ts';
 import { type Descriptor, type StoredIndex, sameColumn, shapeOfIndex } from '../storage/format.ts';
 import { planBatches } from './batches.ts';
+import { discard } from './discard.ts';
 import type { Batch, InspectedFile, Job, WrittenSegment } from './job.ts';
 import { mergeIndex, movesInto } from './merge.ts';
 import type { SegmentGroup } from './merge-plan.ts';
 import { liveFiles, readAgain } from './reread.ts';
-import { discard } from './segments.ts';
+import { writeBatch } from './stretches.ts';
 import { successorOf } from './successor.ts';
 
 /** A file does not have the rows that its segment recorded, so the segment's ids cannot be given to new entries. */
@@ -32,13 +34,14 @@ export async function extendSegment(
     const own = at(segment.schemas, at(segment.files.schema, number));
     const schema = lake.reading.hasOwnTypes ? own : { ...own, columns: lake.physical };
     const [rows, rowGroups] = [at(segment.files.rows, number), at(segment.files.rowGroups, number)];
-    return { file, position, schema, rows, rowGroups };
+    const splits = provenSplits(segment, number, { lake, position, settings: job.settings });
+    return { file, position, schema, rows, rowGroups, splits };
   });
   const batches = planBatches(files, { ...job, columns }, 0).filter(({ specs }) => specs.length > 0);
   const numbersOf = (batch: Pick<Batch, 'files'>): number[] =>
     batch.files.map(({ position }) => numbers.get(position) ?? 0);
   const write = async (batch: Batch, place: number): Promise<WrittenSegment> => {
-    const written = await job.writer(batch, job, (share) => onStep((place + share) / (batches.length + 1)));
+    const written = await writeBatch(batch, job, (share) => onStep((place + share) / (batches.length + 1)));
     const hasSameRows = batch.files.every(({ rows }, file) => rows === written.rows[file]);
     if (!hasSameRows || written.physicalRows !== segment.physicalRows || (segment.orderedRows && !written.orderedRows))
       throw new RowsDiffer();

@@ -13,6 +13,8 @@ export interface Limits {
   readonly pageParts: number;
   /** Hashes are made wide enough for at least this many rows. */
   readonly lakeRows: number;
+  /** A large CSV or JSON Lines file is cut into splits of about this size. With 0, none is. */
+  readonly splitBytes: number;
 }
 
 export const LIMITS: Limits = {
@@ -23,4 +25,5 @@ export const LIMITS: Limits = {
   rootBuckets: 4_096,
   pageParts: 128,
   lakeRows: 0,
+  splitBytes: 2 ** 20,
 };

@@ -5,6 +5,7 @@ import { Lru } from '../../base/lru.ts';
 import { mergedSample } from '../../lake/reading/facts.ts';
 import { KINDS } from '../kinds/index.ts';
 import { findParts, keyCodecOf, type Root, type RootedIndex, readRoot, type SegmentIndex } from '../lookup/root.ts';
+import { recordedSplits } from '../lookup/splits.ts';
 import type { Segment } from '../storage/catalog.ts';
 import { type Descriptor, type FileTable, type StoredIndex, sameColumn, shapeOfIndex } from '../storage/format.ts';
 import { entryWeight } from './batches.ts';
@@ -43,7 +44,7 @@ export async function mergeSegments(
   onStep: (share: number) => void,
 ): Promise<Descriptor> {
   const members = membersOf(groups);
-  const { files, schemas } = mergedFiles(members);
+  const { files, schemas, splits } = mergedFiles(members);
   const size = { files: files.path.length, rows: sum(files.rows, (rows) => rows) };
   const wanted = [...at(groups, 0).segment.indexes.entries()].filter(([, index]) =>
     job.definition.columns.some((column) => sameColumn(column, index)),
@@ -60,7 +61,7 @@ export async function mergeSegments(
   }
   const segments = groups.map(({ segment }) => segment);
   const [sample, orderedRows] = [mergedSample(segments), segments.every((segment) => segment.orderedRows) || undefined];
-  return { ...successorOf(segments, job, id), sample, orderedRows, schemas, files, indexes, copies: undefined };
+  return { ...successorOf(segments, job, id), sample, orderedRows, schemas, files, splits, indexes, copies: undefined };
 }
 
 function membersOf(groups: readonly SegmentGroup[]): Member[] {
@@ -76,7 +77,11 @@ function membersOf(groups: readonly SegmentGroup[]): Member[] {
 }
 
 /** Takes some of a segment's files, whose rows are given, and numbers them from `first` on. Neighbours move together. */
-function movesOutOf(files: readonly number[], rows: readonly number[], first: { file: number; row: number }): Moves {
+export function movesOutOf(
+  files: readonly number[],
+  rows: readonly number[],
+  first: { file: number; row: number },
+): Moves {
   const rowStarts = rowStartsOf(rows);
   const [fileMoves, rowMoves]: [Move[], Move[]] = [[], []];
   let { file: nextFile, row: nextRow } = first;
@@ -97,7 +102,7 @@ export function movesInto(files: readonly number[], rows: readonly number[]): Mo
   return { fileMoves: fileMoves.map(back), rowMoves: rowMoves.map(back), isWhole: fileMoves.length === 1 };
 }
 
-function mergedFiles(members: readonly Member[]): Pick<Descriptor, 'files' | 'schemas'> {
+function mergedFiles(members: readonly Member[]): Pick<Descriptor, 'files' | 'schemas' | 'splits'> {
   const textsOf = new Map(
     members.map(({ group: { segment } }) => [segment, segment.schemas.map((schema) => JSON.stringify(schema))]),
   );
@@ -119,7 +124,12 @@ function mergedFiles(members: readonly Member[]): Pick<Descriptor, 'files' | 'sc
     schema: texts.map((text) => numbers.get(text) ?? 0),
     alike: column('alike'),
   };
-  return { files, schemas: [...numbers.keys()].map((text) => JSON.parse(text)) };
+  const splits = gather(recordedSplits).flatMap((some, file) => (some ? { ...some, file } : []));
+  return {
+    files,
+    schemas: [...numbers.keys()].map((text) => JSON.parse(text)),
+    splits: splits.length > 0 ? splits : undefined,
+  };
 }
 
 /** Sorts the entries of some indexes into one, under their new ids. */

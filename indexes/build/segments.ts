@@ -9,12 +9,14 @@ import { changedFiles, settle } from '../../lake/side-read.ts';
 import { uniqueName } from '../../lake/stores/sealed.ts';
 import { documentPath } from '../storage/catalog.ts';
 import { blobsOf, type Descriptor, MAX_SEGMENT_ROWS } from '../storage/format.ts';
-import { blobPath } from '../storage/home.ts';
 import { planBatches } from './batches.ts';
+import { discard } from './discard.ts';
 import { contentChecksums, readAlike } from './facts.ts';
 import { faultsIn, UnreadableFiles } from './faults.ts';
 import { inspectFiles } from './inspect.ts';
-import type { Batch, InspectedFile, Job } from './job.ts';
+import type { Batch, InspectedFile, Job, WrittenSegment } from './job.ts';
+import { keepsOrder, proveSplits, wantsSplits } from './splitting.ts';
+import { writeBatch } from './stretches.ts';
 
 const INSPECTED_AT_ONCE = 2_000;
 /** The share of a build's progress that goes to reading footers. */
@@ -154,18 +156,54 @@ export function unchangedSinceRead<T extends Pick<InspectedFile, 'file' | 'posit
   );
 }
 
-async function buildOne(batch: Batch, job: Job, onStep: (share: number) => void): Promise<Descriptor> {
-  const { lake, definition, home } = job;
-  const files = batch.files.map(({ file }) => file);
-  const hashing = definition.portable ? contentChecksums(files, job) : Promise.resolve(files.map(() => ''));
-  const [written, hashed] = await Promise.allSettled([job.writer(batch, job, onStep), hashing]);
+async function buildOne(planned: Batch, job: Job, onStep: (share: number) => void): Promise<Descriptor> {
+  const { lake } = job;
+  const batch = await withSplits(planned, job);
+  const [written, hashed] = await Promise.allSettled([writeBatch(batch, job, onStep), checksumsOf(batch, job)]);
   if (written.status === 'rejected') throw written.reason;
   if (hashed.status === 'rejected') throw hashed.reason;
-  const { indexes, rows, physicalRows, orderedRows } = written.value;
-  if (sum(rows, (count) => count) > MAX_SEGMENT_ROWS)
-    throw new LakeskipError('bad-input', `${files[0]?.path} has too many rows to index; split it`);
+  if (sum(written.value.rows, (count) => count) > MAX_SEGMENT_ROWS)
+    throw new LakeskipError('bad-input', `${batch.files[0]?.file.path} has too many rows to index; split it`);
   const alike = await job.engine.borrow((connection) => readAlike(connection, lake, batch.files), {
     signal: job.signal,
+  });
+  const sample = await lake.reading.sampleFor?.(batch.files.map(({ position }) => position));
+  return descriptorOf(batch, written.value, { sample, alike, checksums: hashed.value }, job);
+}
+
+async function withSplits(batch: Batch, job: Job): Promise<Batch> {
+  const positions = batch.files.map(({ position }) => position).filter((position) => wantsSplits(position, job));
+  if (positions.length === 0 || !job.writer.readsStretches || !(await keepsOrder(job))) return batch;
+  const splits = await proveSplits(positions, job);
+  return { ...batch, files: batch.files.map((file) => ({ ...file, splits: splits.get(file.position) })) };
+}
+
+/** A file with splits has been hashed already. */
+async function checksumsOf({ files }: Batch, job: Job): Promise<string[]> {
+  if (!job.definition.portable) return files.map(() => '');
+  const unhashed = files.filter(({ splits }) => !splits?.checksum).map(({ file }) => file);
+  const hashed = (await contentChecksums(unhashed, job)).values();
+  return files.map(({ splits }) => splits?.checksum || (hashed.next().value ?? ''));
+}
+
+/** What a build has learned about a batch's files, besides their entries. */
+interface BatchFacts {
+  readonly sample: Descriptor['sample'];
+  readonly alike: number[];
+  readonly checksums: string[];
+}
+
+export function descriptorOf(
+  batch: Batch,
+  { indexes, rows, physicalRows, orderedRows }: WrittenSegment,
+  { sample, alike, checksums }: BatchFacts,
+  job: Job,
+): Descriptor {
+  const { lake, definition, home } = job;
+  const files = batch.files.map(({ file }) => file);
+  const splits = batch.files.flatMap(({ splits: own }, file) => {
+    if (!own || !orderedRows) return [];
+    return sum(own.rows, (count) => count) === rows[file] ? { ...own, file } : { ...own, file, bytes: [], rows: [] };
   });
   const texts = batch.files.map(({ schema }) => JSON.stringify(schema));
   const schemas = [...new Set(texts)];
@@ -175,7 +213,7 @@ async function buildOne(batch: Batch, job: Job, onStep: (share: number) => void)
     replaces: [],
     engine: engineOf(job.settings),
     reading: readingsOf(lake.reader, job.settings)[0],
-    sample: await lake.reading.sampleFor?.(batch.files.map(({ position }) => position)),
+    sample,
     physicalRows,
     orderedRows,
     schemas: schemas.map((text) => JSON.parse(text)),
@@ -185,12 +223,13 @@ async function buildOne(batch: Batch, job: Job, onStep: (share: number) => void)
       modified: files.map(({ modified }) => modified),
       changed: files.map(({ changed }) => changed),
       inode: files.map(({ inode }) => inode),
-      checksum: hashed.value,
+      checksum: checksums,
       rows,
       rowGroups: batch.files.map(({ rowGroups }) => rowGroups),
       schema: texts.map((text) => schemas.indexOf(text)),
       alike,
     },
+    ...(splits.length > 0 && { splits }),
     indexes,
   };
 }
@@ -214,15 +253,4 @@ export async function publishSegment(segment: Descriptor, job: Job): Promise<voi
     const paths = former.sort().map((id) => documentPath(job.home, id, 'segment'));
     await job.stores.of(job.home.folder).remove(paths, job.home.folder);
   }
-}
-
-/** Best effort: what stays behind is garbage that `vacuum` removes. */
-export async function discard(id: string, { stores, home }: Job): Promise<void> {
-  const store = stores.of(home.folder);
-  try {
-    await store.remove(
-      (await store.list(blobPath(home, id))).map(({ path }) => path),
-      home.folder,
-    );
-  } catch {}
 }

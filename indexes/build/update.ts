@@ -12,7 +12,9 @@ import { blobsOf, type Descriptor, FORGOTTEN_SIZE, FORMAT_VERSION, sameColumn, s
 import { blobPath } from '../storage/home.ts';
 import { copyEngineOf, isCopyCurrent } from '../storage/validity.ts';
 import { adoptFiles } from './adopt.ts';
+import { indexAppendedRows } from './append.ts';
 import { indexedRows } from './batches.ts';
+import { discard } from './discard.ts';
 import { extendSegment, RowsDiffer } from './extend.ts';
 import { canBeCompleted, missingColumns } from './gaps.ts';
 import type { Job } from './job.ts';
@@ -21,7 +23,8 @@ import { mergeSegments } from './merge.ts';
 import { planMerges, type SegmentGroup } from './merge-plan.ts';
 import { openReadableLake } from './readable-lake.ts';
 import { hasOtherColumns, liveFiles, readAgain } from './reread.ts';
-import { buildSegments, discard, leaveOut, publishSegment, requireNoFault, unchangedSinceRead } from './segments.ts';
+import { completedSplits } from './resplit.ts';
+import { buildSegments, leaveOut, publishSegment, requireNoFault, unchangedSinceRead } from './segments.ts';
 import { successorName, successorOf } from './successor.ts';
 
 /**
@@ -51,6 +54,9 @@ export async function updateSegments(
   await reload();
   const adoptable = own.filter(({ id, isExtended }) => !damaged.has(id) && !isExtended);
   if (await adoptFiles(adoptable, patterns, job)) await reload();
+  if (await indexAppendedRows(patterns, job, onBuilt)) await reload();
+  // Before any index is added, since a large file is read in stretches only if it has splits.
+  if (await addMissingSplits(patterns, job)) await reload();
 
   // A pass that meets a bad file, or a segment that it cannot add to, leaves some work for the next.
   for (let setbacks = -1; setbacks < job.leftOut.size + unsound.size; ) {
@@ -141,6 +147,19 @@ async function addMissingIndexes(unsound: Set<string>, patterns: readonly Patter
     done += group.files;
   }
   return tasks.length > 0;
+}
+
+/** Says whether any segment gained splits. */
+async function addMissingSplits(patterns: readonly Pattern[], job: Job): Promise<boolean> {
+  let hasGained = false;
+  for (const group of groupsOf(job.lake)) {
+    const { segment } = group;
+    const splits = await completedSplits(group, patterns, job);
+    if (!splits) continue;
+    await replace([segment], job, async (id) => ({ ...successorOf([segment], segment, id), splits }));
+    hasGained = true;
+  }
+  return hasGained;
 }
 
 /** Publishes a successor to some segments, and says whether it did. If their files are gone, another writer has replaced them already. */

@@ -46,6 +46,7 @@ export function writeWithDuckDB(batch: Batch, job: Job, onStep: (share: number) 
 
 // Parts are encoded on one thread, so a second segment keeps the other threads busy. It also doubles the memory.
 writeWithDuckDB.concurrency = 2;
+writeWithDuckDB.readsStretches = true;
 writeWithDuckDB.merge = mergeWithDuckDB;
 
 /** SQL for what is kept of a row's value, with binary collation pinned for whatever groups or sorts it. */
@@ -73,7 +74,7 @@ const MIN_STEP_FILES = 100;
 /** Footer statistics can be wrong, so the scan has no filter that DuckDB could check against them. */
 async function stage(
   connection: DuckDBConnection,
-  { files, specs }: Batch,
+  { files, specs, stretch }: Batch,
   job: Job,
   onStep: (share: number) => void,
 ): Promise<Omit<WrittenSegment, 'indexes'> & { rowId: string }> {
@@ -90,7 +91,9 @@ async function stage(
   let row: string | undefined;
   for (let first = 0; first < files.length; first += step) {
     const paths = files.slice(first, first + step).map(({ file }) => file.path);
-    const { from, file, isInOrder, ...numbering } = numberedScan(job.lake, paths, columns);
+    const { from, file, isInOrder, ...numbering } = stretch
+      ? { from: `FROM ${stretch}`, file: '0', isInOrder: true, row: undefined }
+      : numberedScan(job.lake, paths, columns);
     row = numbering.row;
     const id = row
       ? `, CAST([${starts.slice(first, first + step).join(', ')}][${file} + 1] + ${row} AS INTEGER) AS r`

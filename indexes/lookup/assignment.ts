@@ -1,3 +1,4 @@
+import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { foldName } from '../../base/quote.ts';
 import { giveWay } from '../../base/turns.ts';
@@ -24,6 +25,8 @@ export interface FileGroup extends Group {
 /** Which segment answers for each file of a listing. */
 export interface Assignment {
   readonly listing: Listing;
+  /** All that hold for the way in which the lake is read, also those that cover no file as it is now. */
+  readonly segments: readonly Segment[];
   /** The last one has no segment. */
   readonly groups: readonly FileGroup[];
   /** For each position, its group and its number there. */
@@ -49,7 +52,12 @@ export function positionsOf(listing: Listing, segment: Segment, file: number): r
 }
 
 /** Gives each file to the first segment that covers it as it is now. */
-export async function assignFiles(listing: Listing, segments: readonly Segment[], format: Format): Promise<Assignment> {
+export async function assignFiles(
+  listing: Listing,
+  segments: readonly Segment[],
+  format: Format,
+  placements: readonly Placement[] = placeFiles(listing, segments),
+): Promise<Assignment> {
   const groupOf = new Int32Array(listing.files.length).fill(-1);
   const fileOf = new Int32Array(listing.files.length);
   const groups: FileGroup[] = [];
@@ -73,6 +81,10 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
       }
     }
     if (segment && files === 0) return;
+    const moreSplits = sum(
+      segment?.splits ?? [],
+      ({ file, bytes: sizes }) => at(positions, file).length * Math.max(0, sizes.length - 1),
+    );
     const cost = fileCost({ format, remote: isRemote(first?.path ?? '') }, bytes / Math.max(1, files));
     const timesListed = (file: number): number => positions[file]?.length ?? 0;
     groups.push({
@@ -81,14 +93,15 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
       rowStarts,
       files,
       rows,
-      rowGroups,
+      rowGroups: rowGroups + moreSplits,
+      hasSplits: moreSplits > 0,
       openCost: cost.open,
       readCost: cost.read,
       timesListed,
     });
   };
   const isTaken = (found: readonly number[]): boolean => found.length > 0 && groupOf[found[0] as number] !== -1;
-  for (const [number, placement] of placeFiles(listing, segments).entries()) {
+  for (const [number, placement] of placements.entries()) {
     await giveWay();
     const overlaps = groups.length > 0 && placement.some(isTaken);
     addGroup(at(segments, number), overlaps ? placement.map((found) => (isTaken(found) ? NOWHERE : found)) : placement);
@@ -100,7 +113,7 @@ export async function assignFiles(listing: Listing, segments: readonly Segment[]
     undefined,
     stale.map((position) => [position]),
   );
-  return { listing, groups, groupOf, fileOf, stale };
+  return { listing, segments, groups, groupOf, fileOf, stale };
 }
 
 /** The type at a path: `absent` if a column or struct member is missing, and `other` if a parent is no struct. */

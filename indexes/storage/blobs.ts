@@ -58,9 +58,19 @@ export class Blobs {
     return this.#memory.hold(work);
   }
 
-  /** Keeps the paths from `open` that a statement names readable, until the returned function is called. */
+  /** Keeps the paths from `open` and `temporaryPath` that a statement names readable, until the returned function is called. */
   keepFor(sql: string): () => void {
     return this.#fetched.keepFor(sql);
+  }
+
+  /**
+   * A new path for a file or a folder that DuckDB may read. It must be asked for during a `hold`. Whatever lies there is
+   * removed when that has ended, unless `keepFor` has kept it for a statement.
+   */
+  async temporaryPath(): Promise<string> {
+    const path = await this.#stores.scratchPath();
+    this.#memory.afterHolds(this.#fetched.addTemporary(path));
+    return path;
   }
 
   async write(home: Home, name: string, bytes: Uint8Array): Promise<Blob> {

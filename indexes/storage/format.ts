@@ -110,6 +110,32 @@ const isColumn = (item: unknown): boolean =>
 const columns: z.ZodType<readonly ColumnText[]> = arrayOf<ColumnText>(isColumn);
 const dialect = { dialect: z.string(), fixesDates: z.boolean() };
 
+/** Where a CSV or JSON Lines file can be cut, so that each stretch can be read by itself. */
+const fileSplits = z.object({
+  /** A position in the file table. */
+  file: count,
+  /** From `premisesOf`. */
+  premises: z.string(),
+  /** Of the file's contents. It tells later whether the file has only been appended to. */
+  checksum: z.string(),
+  /** See `CsvSyntax`. These are values, and are quoted wherever they go into SQL. */
+  syntax: z
+    .object({
+      ...{ delim: z.string(), quote: z.string(), escape: z.string(), comment: z.string(), newline: z.string() },
+      ...{ skip: count, header: z.boolean(), dateformat: z.string(), timestampformat: z.string() },
+    })
+    .optional(),
+  /** By split. Both are empty if the file was tried and cannot be split. */
+  bytes: counts,
+  rows: counts,
+});
+
+function splitsFit({ file, bytes, rows }: FileSplits, files: FileTable): boolean {
+  const total = (sizes: readonly number[]): number => sizes.reduce((sum, size) => sum + size, 0);
+  const addsUp = total(rows) === files.rows[file] && [total(bytes), FORGOTTEN_SIZE].includes(files.size[file] ?? -1);
+  return file < files.path.length && bytes.length === rows.length && (bytes.length === 0 || addsUp);
+}
+
 export const segmentSchema = z
   .object({
     id,
@@ -145,6 +171,8 @@ export const segmentSchema = z
     orderedRows: z.boolean().optional(),
     schemas: z.array(z.object({ columns, variant: z.string() })),
     files: fileTable,
+    /** Only of large text files, and only with `orderedRows`. */
+    splits: z.array(fileSplits).optional(),
     indexes: z.array(storedIndex),
     /** The rows of rare values. No `blobs` if none was worth copying. */
     copies: z
@@ -158,7 +186,8 @@ export const segmentSchema = z
       .optional(),
   })
   .refine(
-    ({ files, schemas }) =>
+    ({ files, schemas, splits = [] }) =>
+      splits.every((some) => splitsFit(some, files)) &&
       Object.values(files).every(({ length }) => length === files.path.length) &&
       files.schema.every((schema) => schema < schemas.length) &&
       files.rows.reduce((total, rows) => total + rows, 0) <= MAX_SEGMENT_ROWS,
@@ -208,6 +237,8 @@ export type StoredIndex = z.infer<typeof storedIndex>;
 /** What an index holds, without where it is stored. */
 export type IndexShape = Omit<StoredIndex, 'root' | 'pages' | 'parts'>;
 export type FileTable = z.infer<typeof fileTable>;
+export type FileSplits = z.infer<typeof fileSplits>;
+export type Splits = Omit<FileSplits, 'file'>;
 export type Descriptor = z.infer<typeof segmentSchema>;
 export type StoredRoot = z.infer<typeof rootSchema>;
 

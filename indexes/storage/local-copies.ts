@@ -13,7 +13,10 @@ interface LocalCopy {
 /** Finds the names that `scratchPath` gives. */
 const SCRATCH_NAMES = /[0-9a-f-]{36}\.lsk-tmp/g;
 
-/** Temporary files that hold remote index files. They count as memory, which a temporary folder often is. */
+/**
+ * Temporary files that statements read. Those that hold remote index files are cached, and count as memory, which a
+ * temporary folder often is.
+ */
 export class LocalCopies {
   readonly #byRemotePath: Lru<string, LocalCopy>;
   readonly #byName = new Map<string, LocalCopy>();
@@ -46,6 +49,13 @@ export class LocalCopies {
     return path;
   }
 
+  /** Takes over a temporary file or folder that is not to be cached. The caller is its user until it calls the result. */
+  addTemporary(path: string): () => void {
+    const copy = { path, users: 1 };
+    this.#byName.set(basename(path), copy);
+    return () => this.#release(copy);
+  }
+
   /** Keeps the copies that a statement names, even if they are evicted, until the returned function is called. */
   keepFor(sql: string): () => void {
     const names = this.#byName.size > 0 && sql.includes('.lsk-tmp') ? (sql.match(SCRATCH_NAMES) ?? []) : [];
@@ -63,6 +73,6 @@ export class LocalCopies {
   #release(copy: LocalCopy): void {
     if (--copy.users > 0) return;
     this.#byName.delete(basename(copy.path));
-    fs.rmSync(copy.path, { force: true });
+    fs.rmSync(copy.path, { force: true, recursive: true });
   }
 }

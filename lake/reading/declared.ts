@@ -3,6 +3,7 @@ import type { ColumnText } from '../../sql/data-type.ts';
 import type { Reader } from '../../sql/reader.ts';
 import { type FileSchema, type ReadingFacts, storedTyping, typingDigest } from './facts.ts';
 import { areRecords, hasKeys } from './json-keys.ts';
+import { declaredPinning, jsonPinning } from './pinning.ts';
 import { onlyWanted, type Reading, type ReadingContext } from './reading.ts';
 import { unlessUnexamined } from './scans.ts';
 
@@ -21,6 +22,8 @@ export async function byDeclaration(context: ReadingContext): Promise<Reading> {
   const fits = (schema: FileSchema): boolean =>
     guessesRecords(reader, schema.columns) ? isSole || schema.variant === RECORDS : !isSole;
   await context.accept(({ schemas }) => schemas.every(fits));
+  // A stretch might lead DuckDB to another guess than its file does.
+  const ofJson = isSole ? undefined : jsonPinning(context, {}, () => '');
 
   return {
     columns,
@@ -30,6 +33,7 @@ export async function byDeclaration(context: ReadingContext): Promise<Reading> {
     sketch: {},
     isSeparable: true,
     typing: { digest, columns },
+    pinning: reader.format === 'csv' ? declaredPinning(context) : ofJson,
     agrees: (facts, { path }) =>
       reader.format === 'json' ? hasKeys(columns, path) : hasSamePlace(facts, columns, path[0] ?? ''),
     restrict: (wanted, needs) => onlyWanted(wanted, needs, {}),

@@ -6,7 +6,7 @@ import { isStatementFailure } from '../../duckdb/failures.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import { optionsSql, plainReader, type Reader } from '../../sql/reader.ts';
 import { checksum } from '../stores/sealed.ts';
-import { digestOf, type Head, type SampleFacts, TEMPORAL } from './facts.ts';
+import { type CsvSyntax, digestOf, type Head, type SampleFacts, TEMPORAL } from './facts.ts';
 import type { ReadingContext } from './reading.ts';
 import { physicalScan } from './scans.ts';
 
@@ -21,20 +21,19 @@ export async function dialectOf(
   columns: readonly ColumnText[],
 ): Promise<Dialect> {
   if (reader.format !== 'csv') return dialectOfJson(columns);
-  // Without `force_match`, the sniffer rejects declared types that are not the ones which it would have detected.
-  const options = optionsSql({
-    ...reader.decoding,
-    ...reader.withoutPaths,
-    ...('columns' in reader.decoding ? { force_match: 'false' } : {}),
-  });
   const sniffed = await learn(
     'dialect',
     [0],
-    async (connection, paths) => (await sniffCsv(connection, at(paths, 0), options)) ?? null,
+    async (connection, paths) => (await sniffCsv(connection, at(paths, 0), snifferOptions(reader))) ?? null,
   );
   const fixesDates = columns.every(([, type], index) => !TEMPORAL.test(type) || sniffed?.types[index] === type);
   const findings = sniffed?.findings ?? `unknown ${digestOf(listing.files.slice(0, 1))}`;
   return { dialect: checksum(namesOf(columns) + findings), fixesDates, quote: sniffed?.quote };
+}
+
+/** Without `force_match`, the sniffer rejects declared types that are not the ones which it would have detected. */
+export function snifferOptions({ decoding, withoutPaths }: Reader): string {
+  return optionsSql({ ...decoding, ...withoutPaths, ...('columns' in decoding ? { force_match: 'false' } : {}) });
 }
 
 function namesOf(columns: readonly ColumnText[]): string {
@@ -87,6 +86,7 @@ export interface SniffedCsv {
   readonly syntax: string;
   readonly quote: string;
   readonly types: readonly string[];
+  readonly parsed: CsvSyntax;
 }
 
 /** `options` are the reader's further arguments, each after a comma. It gives nothing if `sniff_csv` fails. */
@@ -99,15 +99,20 @@ export async function sniffCsv(
   const [row] = await rowsOf(
     connection,
     `SELECT CAST(row(*COLUMNS(* EXCLUDE (Prompt, UserArguments, "Columns"))) AS VARCHAR), CAST(list_transform("Columns", lambda c: c.type) AS JSON),
-       Delimiter, Quote, Escape, Comment, SkipRows, HasHeader, DateFormat, TimestampFormat
+       NewLineDelimiter, Delimiter, Quote, Escape, Comment, SkipRows, HasHeader, DateFormat, TimestampFormat
      FROM sniff_csv(${quotePath(path)}${options})`,
   ).catch(() => []);
   if (!row) return undefined;
-  const [findings, types, ...syntax] = row;
+  const [findings, types, newline, ...syntax] = row;
+  const text = (place: number): string => String(syntax[place] ?? '').replace(/^(\(empty\)|\0)$/, '');
   return {
     findings: String(findings),
     syntax: JSON.stringify(syntax.map(String)),
     quote: String(syntax[1]),
     types: JSON.parse(String(types ?? '[]')),
+    parsed: {
+      ...{ delim: text(0), quote: text(1), escape: text(2), comment: text(3), newline: String(newline ?? '') },
+      ...{ skip: Number(syntax[4]), header: syntax[5] === true, dateformat: text(6), timestampformat: text(7) },
+    },
   };
 }

@@ -31,6 +31,21 @@ export interface Head {
   readonly suffices: 'alone' | 'typed' | 'no';
 }
 
+/** How one CSV file is written. A text is empty where the file has no such thing. */
+export interface CsvSyntax {
+  readonly delim: string;
+  readonly quote: string;
+  readonly escape: string;
+  readonly comment: string;
+  /** As the option `new_line` spells it, with backslashes. */
+  readonly newline: string;
+  /** The lines above the header. */
+  readonly skip: number;
+  readonly header: boolean;
+  readonly dateformat: string;
+  readonly timestampformat: string;
+}
+
 /** For CSV and JSON whose values depend on a sample: the files that were sampled, and what else they decided. */
 export interface SampleFacts {
   /** Empty if the files were read under several samples. */

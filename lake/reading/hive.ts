@@ -22,6 +22,14 @@ function partitionsOf(folder: string): Map<string, string> {
   return found;
 }
 
+/** The folders in a file's path from which DuckDB may take partitions, in their order. */
+export function partitionFolders(path: string): string[] {
+  return path
+    .split(SEPARATOR)
+    .slice(0, -1)
+    .filter((name) => name.includes('='));
+}
+
 /**
  * Equal for values that DuckDB is sure to give one type, so that one of them can stand for all: whole numbers of one
  * length without a leading zero, and dates that exist. Any other value stands only for itself.

@@ -23,10 +23,12 @@ import { areNamedByKeys, areRecords, declaring, hasKeys, isNamedByKey, treeOf } 
 import type { Profile } from './json-profile.ts';
 import { Profiles, profileIn } from './json-profiles.ts';
 import { hasDates, readsAsDeclared, type StandIns, standInsFor } from './json-union.ts';
+import { jsonPinning } from './pinning.ts';
 import {
   type FileList,
   type ListNeeds,
   onlyWanted,
+  type Pinning,
   type ReaderOptions,
   type ReadField,
   type Reading,
@@ -145,6 +147,7 @@ class JsonReading implements Reading {
   readonly schemaFiles = [];
   readonly sketch: ReaderOptions;
   readonly isSeparable: boolean;
+  readonly pinning: Pinning | undefined;
   readonly #context: ReadingContext;
   readonly #sample: Sample;
   readonly #known: FileFacts;
@@ -171,6 +174,9 @@ class JsonReading implements Reading {
       areNamedByKeys(this.columns) && !this.#isGeographic && keepsNames ? declaring(this.columns) : undefined;
     this.sketch = this.#declared ?? FIRST_FILE_ONLY;
     this.#dated = treeOf(this.columns).filter(({ type }) => hasDates(type));
+    this.pinning =
+      this.#declared &&
+      jsonPinning(context, this.#declared, (position) => (this.#bearsDeclaring(position) ? '' : sample.digest));
   }
 
   get obstacle(): string | undefined {

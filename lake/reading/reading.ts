@@ -4,7 +4,7 @@ import type { Settings } from '../../duckdb/engine.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import type { Reader } from '../../sql/reader.ts';
 import type { Listing } from '../listing/listing.ts';
-import type { FileFacts, FileSchema, ReadingFacts, Typing } from './facts.ts';
+import type { CsvSyntax, FileFacts, FileSchema, ReadingFacts, Typing } from './facts.ts';
 
 /** Options of a reader, as SQL constants by name. They replace the reader's own, and an empty one removes it. */
 export type ReaderOptions = Readonly<Record<string, string>>;
@@ -52,6 +52,8 @@ export interface Reading {
   readonly isSeparable: boolean;
   /** To be stored, so that a later process need not open any file to learn the columns. */
   readonly typing?: Typing | undefined;
+  /** Present if stretches of the files can be read by themselves. */
+  readonly pinning?: Pinning | undefined;
   /** A warning, if no list that is shorter than the whole could ever be used. */
   readonly obstacle?: string | undefined;
   /** Whether a field, in files that were read as `stored` says, would be decoded alike if it still had that type. */
@@ -62,10 +64,33 @@ export interface Reading {
   leadOf(wanted: readonly number[], columns: readonly ColumnText[]): FileList;
   /** For CSV and JSON, what is to be stored about a file. A build asks for it before it asks for a lead. */
   inspect?(position: number): Promise<FileSchema>;
-  /** What is to be stored about the sample, if the values of these files depend on it. */
+  /** What is to be stored about the sample, if the values of these files depend on it. Given none, it opens none. */
   sampleFor?(wanted: readonly number[]): Promise<ReadingFacts['sample']>;
   /** The options for reading with the first file alone, if a build has to try them on one of these files. */
   trialFor?(wanted: readonly number[]): ReaderOptions | undefined;
+}
+
+/**
+ * How to read a stretch of a text file by itself. DuckDB cannot detect anything there, since it sees neither the start
+ * of the file nor the lake's sample, so every option is spelled out. These are proposals, which a build has to prove.
+ */
+export interface Pinning {
+  /** All that decides how the lake's scan decodes this file, besides the file, the engine, the reader and the columns. */
+  basisOf(position: number): string;
+  /** Nothing if the file's syntax cannot be told. */
+  propose(connection: DuckDBConnection, position: number): Promise<Proposal | undefined>;
+  /** `hasHead` says whether the stretch starts where the file does, and so has its title rows and its header. */
+  optionsFor(syntax: CsvSyntax | undefined, hasHead: boolean): ReaderOptions;
+}
+
+export interface Proposal {
+  /** JSON Lines has none. */
+  readonly syntax?: CsvSyntax | undefined;
+  /**
+   * Whether DuckDB has no other way to read the file. Otherwise two ways may agree on the rows so far and differ on later
+   * ones, as two choices of quote do until a field is quoted. A proof then says nothing about rows that are appended.
+   */
+  readonly isCertain: boolean;
 }
 
 /** What a way of reading has at hand to learn the columns of a listing. */

@@ -8,6 +8,7 @@ import type { ColumnText } from '../../sql/data-type.ts';
 import { numberOption, type Reader } from '../../sql/reader.ts';
 import { dialectOf, plainnessOf } from './dialect.ts';
 import { digestOf, type Head, hasSample, type ReadingFacts, storedTyping, TEMPORAL, typingDigest } from './facts.ts';
+import { sniffedPinning } from './pinning.ts';
 import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading.ts';
 import { physicalScan, unlessUnexamined } from './scans.ts';
 
@@ -73,6 +74,8 @@ export async function bySample(context: ReadingContext): Promise<Reading> {
   ];
   const leadOf = (wanted: readonly number[]): FileList =>
     alone && wanted.every(followsFirst) ? { positions: [0], options: alone } : { positions: sample, options: {} };
+  const fixesFormats = !hasDates || fixesDates;
+  const basis = `${head?.dialect} ${fixesFormats ? '' : sampled}`;
 
   return {
     columns,
@@ -82,6 +85,7 @@ export async function bySample(context: ReadingContext): Promise<Reading> {
     sketch: firstFileOnly,
     isSeparable: true,
     typing: { digest, columns, head },
+    pinning: head && reader.format === 'csv' ? sniffedPinning(context, columns, { basis, fixesFormats }) : undefined,
     agrees: (facts, { type }) => !TEMPORAL.test(type) || datesAgree(facts),
     restrict(wanted, { witnesses, hasPathColumns, optionsServeAll }) {
       // Beside columns from paths, a sampled file may not be read as it was indexed (`pathColumnsChangeDates`).
@@ -98,7 +102,7 @@ export async function bySample(context: ReadingContext): Promise<Reading> {
     async sampleFor(wanted) {
       const { dialect = '', quote } = head ?? {};
       const plainness =
-        quote === undefined || isDeclared
+        quote === undefined || isDeclared || wanted.length === 0
           ? {}
           : await context.learn(`plainness ${quote}`, wanted, (connection, paths) =>
               plainnessOf(connection, reader, paths, quote),

@@ -51,7 +51,10 @@ export function planScan(scan: OpenScan, context: StatementContext): Promise<Sca
 
 /** A query in the scan's place has no virtual columns, and cannot stand for a parameter. */
 function mayBecomeQuery({ site, lake }: OpenScan, { statement, catalog }: StatementContext): boolean {
-  return allowsPieces(lake) && !hasParameter(site) && !mentions(statement, catalog, ['filename', 'file_row_number']);
+  // Splits give the real column that the option `filename = true` adds.
+  const virtual =
+    lake.pinnedScan && lake.derived.has('filename') ? ['file_row_number'] : ['filename', 'file_row_number'];
+  return allowsPieces(lake) && !hasParameter(site) && !mentions(statement, catalog, virtual);
 }
 
 function lookupsFor({ trouble }: OpenScan, { request, snapshot }: StatementContext): LookupContext {

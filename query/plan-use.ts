@@ -5,6 +5,7 @@ import { causeOf } from '../duckdb/failures.ts';
 import { STATEMENT_COST } from '../estimators/cost.ts';
 import { Feedback } from '../estimators/feedback.ts';
 import { onSubject } from '../indexes/keys/conditions.ts';
+import { grownPruner } from '../indexes/lookup/grown.ts';
 import { includedPruner } from '../indexes/lookup/included-filters.ts';
 import { includedTopKPruner } from '../indexes/lookup/included-top-k.ts';
 import { indexPruner } from '../indexes/lookup/index-pruner.ts';
@@ -100,7 +101,7 @@ class UsePlanner {
     this.#predicate = at(context.predicates, use.id);
     this.#context = context;
     this.#scan = { lake: context.scan.lake, indexes: context.scan.indexes, context: context.lookups };
-    this.#pruners = [indexPruner, includedPruner, ...context.substitutes, partitionPruner];
+    this.#pruners = [indexPruner, includedPruner, ...context.substitutes, partitionPruner, grownPruner];
     this.#declined = this.#predicate.dropped.map(({ expr, reason: why }) => ({
       ...describe(expr),
       reason: whyDropped(expr, why, this.#scan),
@@ -248,7 +249,8 @@ class UsePlanner {
 
   #isWorthMore(): boolean {
     const { files = 0, scanCost = 0 } = this.#search ?? {};
-    return files > 1 && (this.#context.lookups.exhaustive || scanCost > WORTH_MORE_WORK);
+    const isDivisible = files > 1 || (files > 0 && this.#scan.lake.groups.some(({ hasSplits }) => hasSplits));
+    return isDivisible && (this.#context.lookups.exhaustive || scanCost > WORTH_MORE_WORK);
   }
 
   /** The clauses without the clock and without constant atoms, and each as the report shows it. */

@@ -11,6 +11,7 @@ import { SHAPES } from './queries.mjs';
 import { randomOf } from './random.mjs';
 import { Round } from './round.mjs';
 import { askRespelled } from './splicing.mjs';
+import { SplitsRound } from './splits-round.mjs';
 import { Tally } from './tally.mjs';
 
 const MODES = {
@@ -19,7 +20,9 @@ const MODES = {
   descriptors: askDamaged,
   live: (round) => round.ask(),
   expressions: (round) => round.askExpression(),
+  splits: (round) => (round.random.chance(0.08) ? askDamaged(round) : round.ask()),
 };
+const ROUNDS = { live: LiveRound, splits: SplitsRound };
 const FAILURES = ['wrong answer', 'internal error', 'failed upkeep'];
 const MIN_SKIPPING_SHARE = 1 / 3;
 const MAX_FAILED_LOOKUP_SHARE = 0.02;
@@ -65,7 +68,8 @@ async function play(number) {
   const random = randomOf(options.seed, number);
   const drawn = random.weighted({ answers: 22, splicing: 2, descriptors: 1, live: options.shape ? 0 : 4 });
   const mixed = random.fork('expressions').chance(0.08) && !options.shape ? 'expressions' : drawn;
-  const mode = options.mode === 'all' ? mixed : options.mode;
+  const chosen = random.fork('splits').chance(0.1) && !options.shape ? 'splits' : mixed;
+  const mode = options.mode === 'all' ? chosen : options.mode;
   const dir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'lakeskip-fuzz-')));
   let isKept = false;
   const record = ({ kind, detail, ...context }) => {
@@ -86,7 +90,7 @@ async function play(number) {
     isKept = true;
     return true;
   };
-  const round = new (mode === 'live' ? LiveRound : Round)(random, dir, {
+  const round = new (ROUNDS[mode] ?? Round)(random, dir, {
     strategy: options.strategy,
     shape: options.shape,
     tally,
@@ -97,7 +101,7 @@ async function play(number) {
     await round.open();
     // Text formats are several times slower to read, and would otherwise take most of a run's time.
     const steps = Math.min(
-      mode === 'live' ? LIVE_STEPS : Infinity,
+      mode in ROUNDS ? LIVE_STEPS : Infinity,
       options.perLake / (round.lake.format === 'parquet' ? 1 : 3),
     );
     for (let step = 0; step < steps && !round.isOver && !isDone(); step++) {

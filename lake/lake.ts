@@ -5,7 +5,7 @@ import { type ColumnText, columnsOf } from '../sql/data-type.ts';
 import { type Reader, readerSql } from '../sql/reader.ts';
 import { Examiner, type ExaminerContext } from './examiner.ts';
 import type { Listing } from './listing/listing.ts';
-import type { CsvSyntax, FileFacts, ReadingFacts } from './reading/facts.ts';
+import type { CsvSyntax, FileFacts, ReadingFacts, ShorterFile } from './reading/facts.ts';
 import type { Partitioning } from './reading/hive.ts';
 import { type Layout, layoutOf, withOwnNames, withoutLayout } from './reading/layout.ts';
 import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading/reading.ts';
@@ -69,6 +69,8 @@ export interface LakeMemory<Stored extends ReadingFacts> {
   readonly stored: readonly Stored[];
   /** Is told which of them hold, and says what those know of each file. */
   recall(holding: readonly Stored[]): Promise<FileFacts>;
+  /** What those that hold knew of a file that has grown since. */
+  shorter(position: number): ShorterFile | undefined;
 }
 
 export async function openLake<Stored extends ReadingFacts>(
@@ -89,6 +91,7 @@ export async function openLake<Stored extends ReadingFacts>(
       known = await memory.recall(stored.filter(holds));
       return known;
     },
+    shorter: memory.shorter,
     describe: (positions, options) => examiner.describe(positions, options),
     learn: (topic, positions, work, settings) => examiner.learn(topic, positions, work, settings),
     describeAs: (digest, positions, options) => examiner.describeAs(digest, positions, options),

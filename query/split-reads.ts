@@ -6,15 +6,16 @@ import { reason } from '../base/reasons.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { QUIRKS } from '../duckdb/quirks.ts';
 import { splitsCost, textCost } from '../estimators/cost.ts';
+import type { GrownFile } from '../indexes/lookup/assignment.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
-import { type GrownFile, isAppended, proofCost, wasAppendedTo } from '../indexes/lookup/grown.ts';
+import { isAppended, proofCost, wasAppendedTo } from '../indexes/lookup/grown.ts';
 import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { bytesIn, coveredSplits, provenSplits, rangesOf } from '../indexes/lookup/splits.ts';
 import type { FileSplits } from '../indexes/storage/format.ts';
-import { type ByteRange, copyRanges, isSystemFailure } from '../lake/byte-ranges.ts';
 import { TEMPORAL } from '../lake/reading/facts.ts';
 import { partitionFolders } from '../lake/reading/hive.ts';
 import { readOnTheSide } from '../lake/side-read.ts';
+import { type ByteRange, copyRanges, isSystemFailure } from '../lake/stores/byte-ranges.ts';
 import type { Coverage } from '../planner/coverage.ts';
 
 // DuckDB cannot be told to read a range of a text file. So the splits that may match are copied to a private temporary

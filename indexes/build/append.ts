@@ -2,11 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { sum } from '../../base/collections.ts';
 import { at, LakeskipError } from '../../base/errors.ts';
 import { Refusal } from '../../base/reasons.ts';
-import { FileTooShort, prefixChecksums } from '../../lake/byte-ranges.ts';
+import { prefixChecksum } from '../../lake/listing/prefix.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
 import { settle } from '../../lake/side-read.ts';
+import { FileTooShort } from '../../lake/stores/byte-ranges.ts';
 import { uniqueName } from '../../lake/stores/sealed.ts';
-import { type GrownFile, grownFiles, keepsSyntax } from '../lookup/grown.ts';
+import type { GrownFile } from '../lookup/assignment.ts';
+import { grownFiles, keepsSyntax } from '../lookup/grown.ts';
 import { holdingOf } from '../lookup/holding.ts';
 import { type Descriptor, MAX_SEGMENT_ROWS, type Splits, shapeOfIndex } from '../storage/format.ts';
 import { shapeOfSpec, specsFor } from './batches.ts';
@@ -80,12 +82,13 @@ async function extendFile(
   if (!hasSameIndexes || !(await keepsSyntax(grown, lake, engine, { signal }))) return undefined;
 
   const { file } = inspected;
-  const [before, checksum = ''] = await prefixChecksums(file.key, [bytes, file.size], signal);
+  const before = await prefixChecksum(file, bytes, signal);
   const sizes = before === grown.splits.checksum ? await unlessRejected(() => splitTail(grown, job)) : undefined;
   if (!sizes) return undefined;
   if (sum(sizes.rows, (count) => count) > MAX_SEGMENT_ROWS)
     throw new LakeskipError('bad-input', `${file.path} has too many rows to index; split it`);
 
+  const checksum = await prefixChecksum(file, file.size, signal);
   const { file: _number, ...proven } = grown.splits;
   const splits: Splits = { ...proven, checksum, ...sizes };
   const batch: Batch = { id, specs, files: [{ ...inspected, splits }], isInterim: false };

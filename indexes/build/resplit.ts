@@ -1,7 +1,7 @@
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
-import { FileTooShort } from '../../lake/byte-ranges.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
+import { FileTooShort } from '../../lake/stores/byte-ranges.ts';
 import { premisesOf, recordedSplits } from '../lookup/splits.ts';
 import type { FileSplits } from '../storage/format.ts';
 import type { Job } from './job.ts';

@@ -5,12 +5,13 @@ import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { currentSettings, rowsOf } from '../../duckdb/engine.ts';
 import { isOutOfRoom, isStatementFailure } from '../../duckdb/failures.ts';
-import { type ByteRange, copyRanges, prefixChecksums, readRanges } from '../../lake/byte-ranges.ts';
 import { Cutter } from '../../lake/cutter.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
+import { prefixChecksum } from '../../lake/listing/prefix.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import type { CsvSyntax } from '../../lake/reading/facts.ts';
 import { describe } from '../../lake/reading/scans.ts';
+import { type ByteRange, copyRanges, readRanges } from '../../lake/stores/byte-ranges.ts';
 import { premisesOf } from '../lookup/splits.ts';
 import type { Splits } from '../storage/format.ts';
 import type { Job } from './job.ts';
@@ -84,7 +85,7 @@ export async function proveSplits(positions: readonly number[], job: Job): Promi
   const wholes = await digestsOfFiles([...tried.keys()], job);
   for (const [position, { file, syntax, ranges, digests }] of tried) {
     if (!isDeepStrictEqual(totalOf(digests), wholes.get(position))) continue;
-    const [checksum = ''] = await prefixChecksums(file.key, [file.size], job.signal);
+    const checksum = await prefixChecksum(file, file.size, job.signal);
     const premises = found.get(position)?.premises ?? '';
     found.set(position, { premises, checksum, ...(syntax && { syntax }), ...sizesOf(ranges, digests) });
   }

@@ -1,6 +1,6 @@
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
-import type { ByteRange } from '../../lake/byte-ranges.ts';
+import type { ByteRange } from '../../lake/stores/byte-ranges.ts';
 import { uniqueName } from '../../lake/stores/sealed.ts';
 import type { SegmentIndex } from '../lookup/root.ts';
 import { startsOf } from '../lookup/splits.ts';

@@ -11,6 +11,7 @@ import type { Column, DataType } from '../../sql/ast.ts';
 import { EACH, listOf } from '../../sql/element-fields.ts';
 import type { Format } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
+import type { FileSplits } from '../storage/format.ts';
 import { NOWHERE, type Placement, placeFiles } from './placement.ts';
 
 export { identityOf } from './placement.ts';
@@ -114,6 +115,33 @@ export async function assignFiles(
     stale.map((position) => [position]),
   );
   return { listing, segments, groups, groupOf, fileOf, stale };
+}
+
+/** A stale file that a segment had with splits when it was shorter. It may have changed in any way since. */
+export interface GrownFile {
+  readonly position: number;
+  readonly segment: Segment;
+  /** Its number in the segment. */
+  readonly file: number;
+  readonly splits: FileSplits;
+}
+
+/** By position. Where several segments had a file, the one that had the most of it counts. */
+export function grownIn({ listing, segments, stale, groups, groupOf }: Assignment): Map<number, GrownFile> {
+  const found = new Map<number, GrownFile>();
+  for (const segment of stale.length > 0 ? segments : []) {
+    for (const splits of segment.splits?.filter(({ bytes }) => bytes.length > 0) ?? []) {
+      const { file } = splits;
+      const size = at(segment.files.size, file);
+      for (const position of positionsOf(listing, segment, file)) {
+        const rival = found.get(position);
+        const least = rival ? at(rival.segment.files.size, rival.file) : 0;
+        if (groupOf[position] === groups.length - 1 && size > least && size < at(listing.files, position).size)
+          found.set(position, { position, segment, file, splits });
+      }
+    }
+  }
+  return found;
 }
 
 /** The type at a path: `absent` if a column or struct member is missing, and `other` if a parent is no struct. */

@@ -4,13 +4,11 @@ import { at } from '../../base/errors.ts';
 import type { Engine, Lease, Settings } from '../../duckdb/engine.ts';
 import { occupiedBins } from '../../estimators/bins.ts';
 import { checksumCost, splitsCost, textCost } from '../../estimators/cost.ts';
-import { prefixChecksums } from '../../lake/byte-ranges.ts';
 import { type LakeFile, unsettledFor } from '../../lake/listing/listing.ts';
+import { isPrefixKnown, prefixChecksum } from '../../lake/listing/prefix.ts';
 import { type Coverage, type Covered, filesOf, type Substitute } from '../../planner/coverage.ts';
 import type { CoveragePlan } from '../../planner/plan.ts';
-import type { Segment } from '../storage/catalog.ts';
-import type { FileSplits } from '../storage/format.ts';
-import { assignFiles, positionsOf } from './assignment.ts';
+import { assignFiles, type GrownFile, grownIn } from './assignment.ts';
 import { indexPruner } from './index-pruner.ts';
 import type { IndexedLake } from './indexed-lake.ts';
 import { openIndexes } from './open-indexes.ts';
@@ -21,33 +19,11 @@ import { bytesIn, coveredSplits, provenSplits, rangesOf } from './splits.ts';
 // A file that is longer than when it was indexed is stale like any other changed file: no count, copy or ranking takes
 // its segment's word for it. But it may only have been appended to, and then its splits still hold for the earlier bytes.
 
-/** A stale file that may have been appended to. Nothing is known of it until `wasAppendedTo` has agreed. */
-export interface GrownFile {
-  readonly position: number;
-  readonly segment: Segment;
-  /** Its number in the segment. */
-  readonly file: number;
-  readonly splits: FileSplits;
-}
-
-/** Where several segments had a file, the one that had the most of it counts. */
+/** The grown files whose splits hold for this lake. Nothing is known of one until `wasAppendedTo` has agreed. */
 export function grownFiles(lake: IndexedLake, settings: Settings): GrownFile[] {
-  const { listing, segments, stale, groups, groupOf } = lake;
-  const found = new Map<number, GrownFile>();
-  const formerSize = ({ segment, file }: Pick<GrownFile, 'segment' | 'file'>): number => at(segment.files.size, file);
-  for (const segment of stale.length > 0 ? segments : []) {
-    for (const { file } of segment.splits ?? []) {
-      const size = formerSize({ segment, file });
-      for (const position of positionsOf(listing, segment, file)) {
-        const rival = found.get(position);
-        const isLonger = size > (rival ? formerSize(rival) : 0) && at(listing.files, position).size > size;
-        if (!isLonger || groupOf[position] !== groups.length - 1) continue;
-        const splits = provenSplits(segment, file, { lake, position, settings });
-        if (splits) found.set(position, { position, segment, file, splits });
-      }
-    }
-  }
-  return [...found.values()];
+  return [...grownIn(lake).values()].filter(({ segment, file, position }) =>
+    provenSplits(segment, file, { lake, position, settings }),
+  );
 }
 
 /** Whether DuckDB is sure to read the whole file with the options under which its splits were proven. */
@@ -83,18 +59,18 @@ export async function wasAppendedTo(
   const known = knownVerdict(grown, lake);
   if (known !== undefined) return known;
   const listed = at(lake.listing.files, grown.position);
-  const isSettled = unsettledFor(listed, Date.now()) === 0 && !listed.statIsCached;
-  const hasSameStart = async (): Promise<boolean> =>
-    (await prefixChecksums(listed.key, [at(grown.segment.files.size, grown.file)], lease.signal))[0] ===
-    grown.splits.checksum;
-  const holds = (await keepsSyntax(grown, lake, engine, lease)) && (await hasSameStart());
+  const isSettled = unsettledFor(listed, Date.now()) === 0;
+  const holds =
+    (await keepsSyntax(grown, lake, engine, lease)) &&
+    (await prefixChecksum(listed, at(grown.segment.files.size, grown.file), lease.signal)) === grown.splits.checksum;
   if (isSettled) verdicts.set(listed, { subject: subjectOf(grown), holds });
   return holds;
 }
 
 /** The expected time of `wasAppendedTo`. */
-export function proofCost(grown: GrownFile, lake: IndexedLake): number {
-  return knownVerdict(grown, lake) === undefined ? checksumCost(at(grown.segment.files.size, grown.file)) : 0;
+export function proofCost({ segment, file, position }: GrownFile, { listing }: IndexedLake): number {
+  const size = at(segment.files.size, file);
+  return isPrefixKnown(at(listing.files, position), size) ? 0 : checksumCost(size);
 }
 
 /** In place of some stale files, those of their splits that may match, if the files turn out to have been appended to. */

@@ -1,11 +1,11 @@
 import { at } from '../../base/errors.ts';
 import { type Lake, type LakeContext, openLake } from '../../lake/lake.ts';
 import type { Listing } from '../../lake/listing/listing.ts';
-import type { FileFacts } from '../../lake/reading/facts.ts';
+import type { FileFacts, ShorterFile } from '../../lake/reading/facts.ts';
 import { type Coverage, filesOf } from '../../planner/coverage.ts';
 import type { Reader } from '../../sql/reader.ts';
 import type { Segment } from '../storage/catalog.ts';
-import { type Assignment, assignFiles } from './assignment.ts';
+import { type Assignment, assignFiles, type GrownFile, grownIn } from './assignment.ts';
 
 /** A lake, with the segment that answers for each of its files. */
 export interface IndexedLake extends Lake, Assignment {}
@@ -22,7 +22,15 @@ export async function openIndexedLake(
     assignment = await assignFiles(listing, holding, reader.format);
     return factsIn(assignment);
   };
-  const lake = await openLake(listing, reader, { stored: segments, recall }, context);
+  let grown: Map<number, GrownFile> | undefined;
+  const shorter = (position: number): ShorterFile | undefined => {
+    grown ??= assignment && grownIn(assignment);
+    const found = grown?.get(position);
+    if (!found) return undefined;
+    const { segment, file, splits } = found;
+    return { stored: segment, schema: at(segment.schemas, at(segment.files.schema, file)), splits };
+  };
+  const lake = await openLake(listing, reader, { stored: segments, recall, shorter }, context);
   return { ...(assignment ?? (await assignFiles(listing, [], reader.format))), ...lake };
 }
 

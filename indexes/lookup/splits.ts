@@ -1,9 +1,9 @@
 import { firstAtLeast, sum, toRuns } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import type { Settings } from '../../duckdb/engine.ts';
-import type { ByteRange } from '../../lake/byte-ranges.ts';
 import type { Lake } from '../../lake/lake.ts';
 import { engineOf } from '../../lake/reading/facts.ts';
+import type { ByteRange } from '../../lake/stores/byte-ranges.ts';
 import { checksum } from '../../lake/stores/sealed.ts';
 import { type Covered, forEachFile } from '../../planner/coverage.ts';
 import type { Descriptor, FileSplits } from '../storage/format.ts';

@@ -84,6 +84,11 @@ export interface KnownFile {
   readonly readsAlike: boolean;
 }
 
+/** What was stored about a file with splits when it was shorter than it is now. It may have changed in any way since. */
+export interface ShorterFile extends Pick<KnownFile, 'stored' | 'schema'> {
+  readonly splits: { readonly bytes: readonly number[]; readonly rows: readonly number[]; readonly checksum: string };
+}
+
 /** What is known of the file at a position of a listing, without opening it. */
 export type FileFacts = (position: number) => KnownFile | undefined;
 

@@ -71,7 +71,7 @@ export async function profileFile(connection: DuckDBConnection, reader: Reader, 
   }
 }
 
-function sampleSizeOf(reader: Reader): number {
+export function sampleSizeOf(reader: Reader): number {
   const size = numberOption(reader, 'sample_size') ?? SAMPLED_LINES;
   return size < 0 ? Number.MAX_SAFE_INTEGER : size;
 }

@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
 import { at, messageOf } from '../../base/errors.ts';
 import { type FileFacts, type FileSchema, hasProfile, isSameEngine, type ReadingFacts } from './facts.ts';
+import { profileAppended } from './json-appended.ts';
 import { PROFILE_SETTINGS, type Profile, profileFile } from './json-profile.ts';
-import type { ReadingContext } from './reading.ts';
+import type { Examination, ReadingContext } from './reading.ts';
 import { ExaminationError, unlessUnexamined } from './scans.ts';
 
 /** A profile is a few short statements, so a second one fills the gaps of the first. */
@@ -45,9 +46,20 @@ export class Profiles {
   }
 
   async learn(position: number): Promise<Profile> {
-    const { reader, learn } = this.#context;
+    const { reader, learn, listing } = this.#context;
+    const shorter = this.#context.shorter(position);
+    const before = shorter && profileIn(shorter.schema, shorter.stored, this.#context);
+    const examine: Examination<Profile> = async (connection, paths) => {
+      // Whatever keeps the short way from working, such as a full disk, the file itself has the last word.
+      const appended =
+        before &&
+        (await profileAppended(connection, reader, at(listing.files, position), shorter, before).catch(
+          () => undefined,
+        ));
+      return appended ?? profileFile(connection, reader, at(paths, 0));
+    };
     const profile = (settings?: typeof PROFILE_SETTINGS): Promise<Profile> =>
-      learn('profile', [position], (connection, paths) => profileFile(connection, reader, at(paths, 0)), settings);
+      learn('profile', [position], examine, settings);
     // A locked configuration refuses the time zone. Dates are then taken to need detecting.
     const found = (await profile(PROFILE_SETTINGS).catch(unlessUnexamined)) ?? distrustDates(await profile());
     const text = JSON.stringify(found);

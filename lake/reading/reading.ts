@@ -4,7 +4,7 @@ import type { Settings } from '../../duckdb/engine.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
 import type { Reader } from '../../sql/reader.ts';
 import type { Listing } from '../listing/listing.ts';
-import type { CsvSyntax, FileFacts, FileSchema, ReadingFacts, Typing } from './facts.ts';
+import type { CsvSyntax, FileFacts, FileSchema, ReadingFacts, ShorterFile, Typing } from './facts.ts';
 
 /** Options of a reader, as SQL constants by name. They replace the reader's own, and an empty one removes it. */
 export type ReaderOptions = Readonly<Record<string, string>>;
@@ -104,6 +104,7 @@ export interface ReadingContext {
   readonly mayReadAll: boolean;
   /** Says which of `stored` hold for this listing, and gives what those know of each file. To be called once. */
   accept(holds: (stored: ReadingFacts) => boolean): Promise<FileFacts>;
+  shorter(position: number): ShorterFile | undefined;
   /** Asks DuckDB for the own columns of the files at these positions. */
   describe(positions: readonly number[], options?: ReaderOptions): Promise<ColumnText[]>;
   /** Works something out from the files at these positions, and remembers it for as long as they stay the same. */

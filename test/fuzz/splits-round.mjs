@@ -75,7 +75,8 @@ export class SplitsRound {
     return random.oneOf(
       () => `id = ${id()}`,
       () => `id = ${id()}`,
-      () => `id IN (${random.times(2, 5, id)})`,
+      // DuckDB turns a longer list into a join, which keeps no order.
+      () => `id IN (${random.times(2, 4, id)})`,
       () => `id BETWEEN '${from}' AND '${from + 25}'`,
       () => `word = 'w${random.int(0, 150)}'`,
       () =>

@@ -1,6 +1,5 @@
-import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { giveWay } from '../base/turns.ts';
+import { giveWay } from '../../base/turns.ts';
 
 // These read local files past DuckDB, so their callers follow the rules of `side-read.ts`.
 
@@ -54,21 +53,6 @@ export async function copyRanges(
   } finally {
     fs.closeSync(descriptor);
   }
-}
-
-/** For each of these ascending lengths, the checksum of that many of the file's first bytes. The file is read once. */
-export async function prefixChecksums(
-  path: string,
-  lengths: readonly number[],
-  signal?: AbortSignal,
-): Promise<string[]> {
-  const hash = createHash('sha256');
-  const checksums: string[] = [];
-  for (const [place, length] of lengths.entries()) {
-    await readRanges(path, [[lengths[place - 1] ?? 0, length]], (bytes) => hash.update(bytes), signal);
-    checksums.push(hash.copy().digest().toString('hex', 0, 16));
-  }
-  return checksums;
 }
 
 /** The operating system has refused a call, as when a disk is full or a file may not be read. */

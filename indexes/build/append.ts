@@ -5,11 +5,12 @@ import { Refusal } from '../../base/reasons.ts';
 import { prefixChecksum } from '../../lake/listing/prefix.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
 import { settle } from '../../lake/side-read.ts';
-import { FileTooShort } from '../../lake/stores/byte-ranges.ts';
+import { FileOutOfReach } from '../../lake/stores/byte-ranges.ts';
 import { uniqueName } from '../../lake/stores/sealed.ts';
-import type { GrownFile } from '../lookup/assignment.ts';
-import { grownFiles, keepsSyntax } from '../lookup/grown.ts';
+import { type GrownFile, grownIn } from '../lookup/assignment.ts';
+import { keepsSyntax } from '../lookup/grown.ts';
 import { holdingOf } from '../lookup/holding.ts';
+import { provenSplits } from '../lookup/splits.ts';
 import { type Descriptor, MAX_SEGMENT_ROWS, type Splits, shapeOfIndex } from '../storage/format.ts';
 import { shapeOfSpec, specsFor } from './batches.ts';
 import { discard } from './discard.ts';
@@ -35,7 +36,7 @@ export async function indexAppendedRows(
 ): Promise<boolean> {
   const { lake } = job;
   // A file that is listed twice is indexed once.
-  const byKey = new Map(grownFiles(lake, job.settings).map((one) => [at(lake.listing.files, one.position).key, one]));
+  const byKey = new Map([...grownIn(lake).values()].map((one) => [at(lake.listing.files, one.position).key, one]));
   if (byKey.size === 0 || !job.writer.readsStretches || !(await keepsOrder(job))) return false;
   let hasPublished = false;
   for (const [done, grown] of [...byKey.values()].entries()) {
@@ -51,7 +52,7 @@ export async function indexAppendedRows(
     } catch (error) {
       job.signal?.throwIfAborted();
       // The ordinary build reports a file that cannot be read. Parts that are gone were replaced by another writer.
-      if (![UnreadableFiles, FileTooShort, Refusal].some((kind) => error instanceof kind)) throw error;
+      if (![UnreadableFiles, FileOutOfReach, Refusal].some((kind) => error instanceof kind)) throw error;
     } finally {
       if (!segment) await discard(id, job);
     }
@@ -75,6 +76,8 @@ async function extendFile(
   if (segment.isExtended || !wantsSplits(position, job)) return undefined;
   if (rows < MIN_SHARE * sum(segment.files.rows, (count) => count)) return undefined;
   const inspected = at(await inspectFiles([position], job), 0);
+  // Only now is it known how a JSON file's dates are read.
+  if (!provenSplits(segment, number, { lake, position, settings })) return undefined;
   const specs = specsFor(inspected.schema, job, job.limits.lakeRows);
   const hasSameIndexes =
     isDeepStrictEqual(specs.map(shapeOfSpec), segment.indexes.map(shapeOfIndex)) &&

@@ -1,7 +1,7 @@
 import { sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
-import { FileTooShort } from '../../lake/stores/byte-ranges.ts';
+import { FileOutOfReach } from '../../lake/stores/byte-ranges.ts';
 import { premisesOf, recordedSplits } from '../lookup/splits.ts';
 import type { FileSplits } from '../storage/format.ts';
 import type { Job } from './job.ts';
@@ -29,7 +29,7 @@ export async function completedSplits(
   if (lacking.length === 0) return undefined;
   const positions = lacking.map(({ position }) => position);
   const proven = await proveSplits(positions, job).catch((error: unknown) => {
-    if (!(error instanceof FileTooShort)) throw error;
+    if (!(error instanceof FileOutOfReach)) throw error;
   });
   const added = (await unchangedSinceRead(lacking, patterns, job)).flatMap(({ position, number }) => {
     const splits = proven?.get(position);

@@ -11,7 +11,7 @@ import { prefixChecksum } from '../../lake/listing/prefix.ts';
 import { isRemote } from '../../lake/paths/identity.ts';
 import type { CsvSyntax } from '../../lake/reading/facts.ts';
 import { describe } from '../../lake/reading/scans.ts';
-import { type ByteRange, copyRanges, readRanges } from '../../lake/stores/byte-ranges.ts';
+import { type ByteRange, copyRanges, FileOutOfReach, readRanges } from '../../lake/stores/byte-ranges.ts';
 import { premisesOf } from '../lookup/splits.ts';
 import type { Splits } from '../storage/format.ts';
 import type { Job } from './job.ts';
@@ -96,12 +96,12 @@ export function sizesOf(ranges: readonly ByteRange[], digests: readonly Digest[]
   return { bytes: ranges.map(([start, end]) => end - start), rows: digests.map(({ rows }) => rows) };
 }
 
-/** Nothing if DuckDB cannot read the text as it was told to, which only means that the proof has failed. */
+/** Nothing if the text cannot be read as proposed. That only fails the proof: the build reports a file that is unreadable. */
 export async function unlessRejected<T>(work: () => Promise<T>): Promise<T | undefined> {
   try {
     return await work();
   } catch (error) {
-    if (isStatementFailure(error) && !isOutOfRoom(error)) return undefined;
+    if (error instanceof FileOutOfReach || (isStatementFailure(error) && !isOutOfRoom(error))) return undefined;
     throw error;
   }
 }

@@ -20,7 +20,7 @@ import { bytesIn, coveredSplits, provenSplits, rangesOf } from './splits.ts';
 // its segment's word for it. But it may only have been appended to, and then its splits still hold for the earlier bytes.
 
 /** The grown files whose splits hold for this lake. Nothing is known of one until `wasAppendedTo` has agreed. */
-export function grownFiles(lake: IndexedLake, settings: Settings): GrownFile[] {
+function grownFiles(lake: IndexedLake, settings: Settings): GrownFile[] {
   return [...grownIn(lake).values()].filter(({ segment, file, position }) =>
     provenSplits(segment, file, { lake, position, settings }),
   );

@@ -5,7 +5,7 @@ import { scratchDir } from '../support/lake.ts';
 import { pair } from '../support/skipping.ts';
 
 // The cases are model-written. README.md in this folder describes their fields.
-const suites = ['semantics', 'known-faults', 'beyond-where', 'covering'].flatMap((name) =>
+const suites = ['semantics', 'known-faults', 'beyond-where', 'covering', 'splits'].flatMap((name) =>
   JSON.parse(fs.readFileSync(path.join(__dirname, `${name}.json`), 'utf8')),
 );
 const MINOR_VERSION = /\d+\.\d+/.exec(version())[0];
@@ -13,8 +13,9 @@ const MINOR_VERSION = /\d+\.\d+/.exec(version())[0];
 /** A query with the figures for this version of DuckDB. One that would pass whatever lakeskip did is refused. */
 function caseOf(query, totalFiles) {
   const merged = { ...query, ...query.onDuckDB?.[MINOR_VERSION] };
-  const { sql, rows, maxFiles, keepsAll } = merged;
+  const { sql, rows, maxFiles, maxSplits, keepsAll } = merged;
   if (!Number.isInteger(rows)) throw new Error(`${sql} needs "rows"`);
+  if (Number.isInteger(maxSplits)) return merged;
   const isBounded =
     keepsAll === undefined
       ? Number.isInteger(maxFiles) && maxFiles < totalFiles
@@ -43,7 +44,7 @@ test.each(suites)('$name', async (suite) => {
   const dir = scratchDir();
   const expand = (text) => text.replaceAll('{source}', () => suite.source).replaceAll('{dir}', dir);
   const makeFolderOf = (file) => fs.mkdirSync(path.dirname(file), { recursive: true });
-  const { plain, db, both, check } = await pair({ fromIndex: suite.fromIndex === true });
+  const { plain, db, both, check } = await pair({ fromIndex: suite.fromIndex === true, limits: suite.limits });
   const write = async (statements = []) => {
     for (const sql of statements.map(expand)) {
       makeFolderOf(/ TO '((?:[^']|'')+)'/.exec(sql)?.[1].replaceAll("''", "'") ?? dir);
@@ -63,11 +64,14 @@ test.each(suites)('$name', async (suite) => {
 
   const totalFiles = await countFiles(plain, expand(suite.source));
   for (const query of suite.queries) {
-    const { sql, params, ordered, rows, maxFiles, keepsAll, duckdbOpensFewer } = caseOf(query, totalFiles);
+    const { sql, params, ordered, rows, maxFiles, maxSplits, keepsAll, duckdbOpensFewer } = caseOf(query, totalFiles);
     const { opened, report, ...result } = await check(expand(sql), params, ordered);
     // Each comparison holds the SQL, so that a failure names its query.
     expect({ sql, rows: result.rows.length }).toEqual({ sql, rows });
-    if (keepsAll === undefined) {
+    if (maxSplits !== undefined) {
+      const { narrowed, read } = report.scans[0];
+      expect({ sql, narrowed, isFew: read?.splits <= maxSplits }).toEqual({ sql, narrowed: 'splits', isFew: true });
+    } else if (keepsAll === undefined) {
       expect({ sql, filesTooMany: Math.max(0, opened.length - maxFiles) }).toEqual({ sql, filesTooMany: 0 });
     } else {
       const reasons = [report, ...report.scans].map(({ reason }) => reason?.code);

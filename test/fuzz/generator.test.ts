@@ -38,3 +38,9 @@ test('lakes that change, drift and tear give the answers of plain DuckDB', () =>
   expect(counts['files appended']).toBeGreaterThan(0);
   expect(skipping).toBeGreaterThan(0.25);
 });
+
+test('splits of text files that are appended to, edited and damaged give the answers of plain DuckDB', () => {
+  const { counts } = fuzz('--seed', 'quick', '--mode', 'splits', '--queries', '60');
+  expect(counts['queries that read splits']).toBeGreaterThan(10);
+  expect(counts['queries that read splits of a changed lake']).toBeGreaterThan(0);
+});

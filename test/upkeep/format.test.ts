@@ -202,3 +202,13 @@ test('the indexes of text files in format 2 are adopted whole, and their note is
     'f1.jsonl',
   ]);
 });
+
+test.each(['a.csv', 'a.jsonl'])('the splits of %s in format 2 are adopted, and serve', async (name) => {
+  const dir = scratchDir();
+  fs.cpSync('test/fixtures/format-2-splits', dir, { recursive: true });
+  // Under the default limits so small a file gets no splits, so any that serve are the stored ones. Another DuckDB proves its own.
+  const { db, check } = await pair(DUCKDB_VERSION === 'v2.0.0' ? {} : { limits: { splitBytes: 64 } });
+  expect(await db.indexes.refresh(`${dir}/${name}`)).toMatchObject({ rows: 60, staleFiles: 0, warnings: [] });
+  const { rows, opened, scan } = await check(`FROM '${dir}/${name}' WHERE id = 41`);
+  expect([rows.length, opened, scan.read.splits]).toEqual([1, [], 1]);
+});

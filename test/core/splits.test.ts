@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import zlib from 'node:zlib';
+import { IS_DUCKDB_1 } from '../../duckdb/version.ts';
 import { wrap } from '../../index.ts';
 import { Cutter } from '../../lake/cutter.ts';
 import { contentOf, createInstance, scratchDir, writeLake } from '../support/lake.ts';
@@ -58,11 +59,11 @@ test.each([
 });
 
 test('splits that do not give the rows of the lake fail their proof, and are not tried again', async () => {
-  // The first file has no quotes, so the lake's scan keeps those of the second, where its own sniff would drop them.
+  // The first file has no quotes, so DuckDB 2.0 keeps those of the second, whose own sniff drops them. DuckDB 1.5 drops them too.
   const files = { 'a.csv': 'id,word\n-1,x\n', 'b.csv': `id,word\n${linesOf(0, 400, (id) => `${id},"w"\n`)}` };
   const { db, dir, lake, check } = await splitLake(files, { from: "read_csv('{dir}/*.csv', files_to_sniff = 1)" });
   const { rows, opened } = await check(`FROM ${lake} WHERE id = 200`);
-  expect([rows, opened]).toEqual([['["200","\\"w\\""]'], ['a.csv', 'b.csv']]);
+  expect([rows, opened]).toEqual(IS_DUCKDB_1 ? [['["200","w"]'], []] : [['["200","\\"w\\""]'], ['a.csv', 'b.csv']]);
   const before = fs.readdirSync(`${dir}/_lakeskip/catalog`);
   await db.indexes.refresh(lake);
   expect(fs.readdirSync(`${dir}/_lakeskip/catalog`)).toEqual(before);

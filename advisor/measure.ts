@@ -42,13 +42,16 @@ const UNKNOWN_RANGE = 1 / 3;
 const FIRST_ROWS = 10;
 
 /** Tries each demand, and builds each possible index, on a sample of the lake's files. */
-export async function measure(connection: DuckDBConnection, { lake, scans }: LakeWorkload): Promise<Measurements> {
+export async function measure(
+  connection: DuckDBConnection,
+  { lake, scans, splits }: LakeWorkload,
+): Promise<Measurements> {
   const fields = new Map(
     scans.flatMap(({ demands }) => demands.map(({ field }) => [fingerprint(field), field] as const)),
   );
   const targets = [...fields.values()].map(fieldTarget).filter(({ type }) => codecFor((type.element ?? type).sql));
-  const files = lake.listing.files.length;
-  const sample = await takeSample(connection, lake, targets);
+  const files = splits ?? lake.listing.files.length;
+  const sample = await takeSample(connection, lake, targets, splits);
   const rows = sample.rows / sample.share;
   const profiles = new Map<Target, ColumnProfile>();
   const candidates: PossibleIndex[] = [];
@@ -59,10 +62,11 @@ export async function measure(connection: DuckDBConnection, { lake, scans }: Lak
     const profile = await profileColumn(connection, sample, target, codec, files);
     profiles.set(target, profile);
     for (const { kind, rule, bytes, kept } of profile.options)
-      candidates.push({ column, kind, bytes, floor: rule.otherFilesKept ? kept : 0 });
+      candidates.push({ column, kind, bytes, floor: rule.otherFilesKept && !splits ? kept : 0 });
     const demands = scans.flatMap((scan) => scan.demands).filter(({ field }) => fingerprint(field) === id);
     for (const kind of KIND_NAMES) {
-      const { estimateBytes, refuses } = KINDS[kind];
+      const { estimateBytes, refuses, entry } = KINDS[kind];
+      if (splits && entry !== 'row') continue;
       if (!estimateBytes || refuses(codec) || !demands.some((demand) => serves(kind, demand))) continue;
       const countEntries = (): Promise<number> => entriesInLake(KINDS[kind], sample, target, codec);
       candidates.push({ column, kind, bytes: await estimateBytes({ lakeRows: rows, countEntries }), floor: 0 });

@@ -21,17 +21,21 @@ export class TimeModel {
   readonly bytes: number;
   readonly queries: number;
   readonly #rows: number;
+  /** What a lookup can skip, which is files or splits, and the time of each. */
+  readonly #units: { readonly count: number; readonly ms: number };
   readonly #openMs: number;
   readonly #readMs: number;
   readonly #scans: readonly (Omit<Scan, 'demands'> & { readonly demands: readonly Selectivity[] })[];
 
-  constructor({ lake, scans }: LakeWorkload, { rows, selectivities }: Measurements) {
+  constructor({ lake, scans, splits }: LakeWorkload, { rows, selectivities }: Measurements) {
     this.files = lake.listing.files.length;
     this.bytes = sum(lake.listing.files, ({ size }) => size);
     this.queries = sum(scans, ({ times }) => times);
     const remote = isRemote(at(lake.listing.paths, 0));
     const { open, read } = fileCost({ format: lake.reader.format, remote }, this.bytes / this.files);
     this.#rows = rows;
+    const count = splits ?? this.files;
+    this.#units = { count, ms: (this.files * (open + read)) / count };
     this.#openMs = open;
     this.#readMs = read;
     this.#scans = scans.map(({ times, reads }, number) => ({
@@ -73,8 +77,7 @@ export class TimeModel {
    * selective demands first, and stops where the total is least.
    */
   #scanMs(demands: readonly Selectivity[], held: readonly HeldIndex[]): number {
-    const { files } = this;
-    const fileMs = this.#openMs + this.#readMs;
+    const { count: files, ms: fileMs } = this.#units;
     let bestMs = files * fileMs;
     let lookupsMs = 0;
     // Indexes of rows intersect row by row, but never leave more files than the best of them does alone.

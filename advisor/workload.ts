@@ -3,6 +3,8 @@ import { at } from '../base/errors.ts';
 import { Refusal } from '../base/reasons.ts';
 import { inspectStatement } from '../connector/tight.ts';
 import { causeOf } from '../duckdb/failures.ts';
+import { LIMITS } from '../indexes/build/limits.ts';
+import { expectedSplits } from '../indexes/build/splitting.ts';
 import { type Codec, codecFor } from '../indexes/keys/codec.ts';
 import { type IndexKind, KINDS } from '../indexes/kinds/index.ts';
 import type { Need } from '../indexes/kinds/kind.ts';
@@ -47,6 +49,8 @@ export interface Scan {
 export interface LakeWorkload {
   readonly source: string;
   readonly lake: IndexedLake;
+  /** See `expectedSplits`. */
+  readonly splits: number | undefined;
   readonly indexes: readonly OpenIndex[];
   readonly scans: Scan[];
   /** The fingerprints of all fields that any filter reads, or that a query reads alone. */
@@ -75,6 +79,7 @@ export async function workloadsOf(
       const workload = workloads.get(key) ?? {
         source: scan.site.source,
         lake: scan.lake,
+        splits: expectedSplits({ lake: scan.lake, limits: LIMITS, settings: inspected.snapshot.settings }),
         indexes: scan.indexes.usable,
         scans: [],
         filtered: new Set(),

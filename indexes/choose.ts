@@ -6,6 +6,7 @@ import type { Choice } from './build/choice.ts';
 import { discover } from './build/discover.ts';
 import type { Services } from './build/job.ts';
 import { takeSample } from './build/profile.ts';
+import { expectedSplits } from './build/splitting.ts';
 import { type Target, whyNotIncluded } from './build/targets.ts';
 import type { SourceData } from './definitions.ts';
 import { type Codec, codecFor } from './keys/codec.ts';
@@ -106,8 +107,8 @@ async function includable(
 export async function chooseByProfile(
   budget: number,
   kept: readonly IndexedColumn[],
-  { lake }: SourceData,
-  { engine }: Services,
+  { lake, settings }: SourceData,
+  { engine, limits }: Services,
   signal: AbortSignal | undefined,
   progress: (progress: Progress) => void,
 ): Promise<Chosen> {
@@ -115,7 +116,15 @@ export async function chooseByProfile(
   const onStep = (share: number): void =>
     progress({ phase: 'profile', done: share * files.length, total: files.length });
   const { chosen, choices } = await engine.scratch(
-    (connection) => discover(connection, lake, budget * sum(files, ({ size }) => size), kept, onStep),
+    (connection) =>
+      discover(
+        connection,
+        lake,
+        budget * sum(files, ({ size }) => size),
+        kept,
+        expectedSplits({ lake, settings, limits }),
+        onStep,
+      ),
     { signal },
   );
   onStep(1);

@@ -6,7 +6,6 @@ import { describe, physicalScan } from '../../lake/reading/scans.ts';
 import { columnsOf } from '../../sql/data-type.ts';
 import { displayField } from '../../sql/print.ts';
 import { type Codec, codecFor } from '../keys/codec.ts';
-import { KINDS } from '../kinds/index.ts';
 import { MAX_KEPT } from '../kinds/kind.ts';
 import { typeAt } from '../lookup/assignment.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
@@ -38,13 +37,14 @@ export interface Discovery {
 
 /**
  * Chooses a kind or none for each field, within a budget in bytes. Each kind's `discovery` says where it suits. The
- * columns in `kept` get no further index, and theirs count against the budget.
+ * columns in `kept` get no further index, and theirs count against the budget. `splits` is from `expectedSplits`.
  */
 export async function discover(
   connection: DuckDBConnection,
   lake: IndexedLake,
   budget: number,
   kept: readonly IndexedColumn[],
+  splits: number | undefined,
   onStep: (share: number) => void,
 ): Promise<Discovery> {
   const targets = leafFields(lake.columns).map(fieldTarget);
@@ -62,12 +62,13 @@ export async function discover(
     connection,
     lake,
     eligible.map(({ target }) => target),
+    splits,
   );
   const keptBytes = new Map(kept.map((index) => [index, storedBytes(index, lake)]));
   const wishes: Wish[] = [];
   for (const [number, { target, codec }] of eligible.entries()) {
     onStep(number / eligible.length);
-    const column = await profileColumn(connection, sample, target, codec, files);
+    const column = await profileColumn(connection, sample, target, codec, splits ?? files);
     const own = kept.filter((index) => index.column === target.column);
     // An interrupted build has stored only some of an index, so the estimate is used where there is one.
     for (const index of own) {
@@ -75,7 +76,7 @@ export async function discover(
       if (option) keptBytes.set(index, option.bytes);
     }
     if (own.length > 0) continue;
-    const wish = await wishFor(target, codec, column);
+    const wish = await wishFor(target, codec, column, splits ? 'splits' : 'files');
     if (typeof wish === 'string') whys.set(target, wish);
     else wishes.push(wish);
   }
@@ -107,14 +108,14 @@ function storedBytes(column: IndexedColumn, { groups }: IndexedLake): number {
 }
 
 /** The first kind that bids for a column, or the reason why it gets none. */
-async function wishFor(target: Target, codec: Codec, column: ColumnProfile): Promise<Wish | string> {
+async function wishFor(target: Target, codec: Codec, column: ColumnProfile, unit: string): Promise<Wish | string> {
   const { lakeFiles: files } = column;
   const keeps = (share: number): string =>
-    `a value is in about ${Math.max(1, Math.round(share * files))} of ${files} files`;
+    `a value is in about ${Math.max(1, Math.round(share * files))} of ${files} ${unit}`;
   for (const option of column.options) {
     const bid = option.rule.bid(option.kept, column);
     if (!bid) continue;
-    const isClustered = KINDS[option.kind].entry === 'range';
+    const isClustered = option.rule.otherFilesKept !== undefined;
     const { weight, sort } = await interestIn(target, codec, column.profile, isClustered);
     if (weight === 0) return `it holds ${sort}, which is seldom looked up whole; a substring index could search it`;
     const isWanted = option.kept <= MAX_KEPT && weight >= WANTED;

@@ -21,6 +21,8 @@ const SAMPLED_ROWS = 400_000;
 
 /** A few files from all over the lake, held in a temporary table of one connection. */
 export interface Sample {
+  /** If so, `files`, and the `f` of each row, are about stretches of the size of a split. */
+  readonly areSplits: boolean;
   readonly files: number;
   readonly rows: number;
   /** The share of the lake's rows that it is expected to hold. */
@@ -53,6 +55,7 @@ async function loadFiles(
   lake: IndexedLake,
   picked: readonly string[],
   targets: readonly Target[],
+  oneIn: number,
 ): Promise<string[]> {
   const nothing = targets.map(({ type }, number) => `, CAST(NULL AS ${type.sql}) AS v${number}`).join('');
   await connection.run(`CREATE OR REPLACE TEMP TABLE sampled AS SELECT 0 AS f${nothing} LIMIT 0`);
@@ -69,7 +72,9 @@ async function loadFiles(
         ),
       );
       const list = [`${loaded.length} + ${file}`, ...values.map((value) => toSql(value))];
-      await connection.run(`INSERT INTO sampled SELECT ${list.join(', ')} ${from}`);
+      await connection.run(
+        `INSERT INTO sampled SELECT ${list.join(', ')} ${from}${oneIn > 1 ? ` QUALIFY row_number() OVER () % ${oneIn} = 0` : ''}`,
+      );
       loaded.push(...paths);
     } catch (error) {
       if (!isStatementFailure(error)) throw error;
@@ -82,10 +87,12 @@ async function loadFiles(
   return loaded;
 }
 
+/** `splits` is their number in the whole lake, if the sample is to show splits in place of files. */
 export async function takeSample(
   connection: DuckDBConnection,
   lake: IndexedLake,
   targets: readonly Target[],
+  splits?: number,
 ): Promise<Sample> {
   const { files } = lake.listing;
   const bytes = sum(files, ({ size }) => size);
@@ -93,20 +100,21 @@ export async function takeSample(
   // Without knowing these files, a scan of them might need DuckDB's whole sample in front.
   for (const path of lake.reading.hasOwnTypes ? [] : picked)
     await lake.reading.inspect?.(lake.listing.paths.indexOf(path)).catch(unlessUnexamined);
-  const paths = await loadFiles(connection, lake, picked, targets);
+  const sizes = new Map(files.map(({ path, size }) => [path, size]));
+  const bytesOf = (some: readonly string[]): number => sum(some, (path) => sizes.get(path) ?? 0);
+  // A file with splits may be larger than the memory.
+  const oneIn = splits ? Math.ceil(bytesOf(picked) / SAMPLED_BYTES) : 1;
+  const paths = await loadFiles(connection, lake, picked, targets, oneIn);
   const [[counted] = []] = await rowsOf(connection, 'SELECT count(*) FROM sampled');
   const step = Math.ceil(Number(counted) / SAMPLED_ROWS) || 1;
-  const sizes = new Map(files.map(({ path, size }) => [path, size]));
+  const share = Math.max(1, bytesOf(paths)) / Math.max(1, bytes);
+  const pieces = splits && Math.ceil(share * splits);
+  if (pieces) await connection.run(`UPDATE sampled SET f = rowid * ${pieces} // ${Math.max(1, Number(counted))}`);
   return {
-    files: paths.length,
+    areSplits: pieces !== undefined,
+    files: pieces ?? paths.length,
     rows: Number(counted) / step,
-    share:
-      Math.max(
-        1,
-        sum(paths, (path) => sizes.get(path) ?? 0),
-      ) /
-      Math.max(1, bytes) /
-      step,
+    share: share / step / oneIn,
     async focus(target, codec) {
       const column = `v${targets.indexOf(target)}`;
       const value = target.type.element ? `unnest(${column})` : column;

@@ -45,7 +45,10 @@ export interface PinnedFile {
 }
 
 /** Whether the file at this position should have splits. Only DuckDB can read an object, and it cannot read a range of one. */
-export function wantsSplits(position: number, { lake, limits, settings }: Job): boolean {
+export function wantsSplits(
+  position: number,
+  { lake, limits, settings }: Pick<Job, 'lake' | 'limits' | 'settings'>,
+): boolean {
   const { path: name, size } = at(lake.listing.files, position);
   const { compression = "'auto'" } = lake.reader.decoding;
   const isPlain = /^'auto/i.test(compression)
@@ -59,6 +62,16 @@ export function wantsSplits(position: number, { lake, limits, settings }: Job): 
     !lake.physical.some(([column]) => /^file_index$/i.test(column)) &&
     premisesOf(lake, position, settings) !== undefined
   );
+}
+
+/** About how many splits a lake has, if most of its bytes will be in splits. Those are then what a lookup skips. */
+export function expectedSplits(job: Pick<Job, 'lake' | 'limits' | 'settings'>): number | undefined {
+  const { files } = job.lake.listing;
+  const [all, split] = [
+    sum(files, ({ size }) => size),
+    sum(files.entries(), ([position, { size }]) => (wantsSplits(position, job) ? size : 0)),
+  ];
+  return split > all / 2 ? Math.ceil(all / job.limits.splitBytes) : undefined;
 }
 
 /** Whether DuckDB stages a file's rows in their order. Without that, a row's id does not tell its split. */

@@ -69,7 +69,24 @@ export async function profileColumn(
     const bytes = await bytesOfTrial(connection, sample, profile, KINDS[kind], codec, tuning);
     options.push({ kind, rule, tuning, bytes, kept: share((await rule.otherFilesKept?.(profile)) ?? others) });
   }
-  return { lakeFiles, distinct, spread: share(others), options, profile };
+  const offered = sample.areSplits
+    ? await Promise.all(options.map((option) => forSplits(option, options, sample)))
+    : options;
+  return { lakeFiles, distinct, spread: share(others), options: offered, profile };
+}
+
+/** An index of files cannot skip a split, so its bid is made for one that knows rows. */
+async function forSplits(option: Option, all: readonly Option[], { rows, share }: Sample): Promise<Option> {
+  const kind = KIND_NAMES.find((name) => name === option.rule.forSplits?.(option.tuning));
+  if (!kind) return option;
+  const lakeRows = rows / share;
+  const estimated = await KINDS[kind].estimateBytes?.({ lakeRows, countEntries: async () => lakeRows });
+  return {
+    ...option,
+    kind,
+    tuning: {},
+    bytes: estimated ?? all.find((other) => other.kind === kind)?.bytes ?? Infinity,
+  };
 }
 
 /** Stores the entries in the table `trial` as a part would, and scales their size up to the whole lake. */

@@ -42,6 +42,7 @@ export const files: Kind = {
   },
   discovery: {
     tier: 1,
+    forSplits: ({ hashed }) => (hashed ? 'hash' : 'rows'),
     growsWithIds: ({ hashed }) => !hashed,
     bid: (kept, column) =>
       kept <= MAX_KEPT ? { gain: gainOf(kept, column), why: (keeps) => `it is scattered, but ${keeps}` } : undefined,

@@ -50,6 +50,8 @@ export interface DiscoveryRule {
    * lookup keeps. The profile can read the sample's entries from the table `trial`.
    */
   otherFilesKept?(profile: Profile): Promise<number>;
+  /** For a kind that knows only files: the name of the kind that does its work where splits are to be skipped. */
+  forSplits?(tuning: Tuning): string;
   /** `kept` is the share of files that a lookup of a typical value keeps. No bid means that the kind does not suit. */
   bid(kept: number, column: ColumnFacts): Bid | undefined;
 }

@@ -38,6 +38,7 @@ export const ranges: Kind = {
   // Ranges are nearly free, so they come first wherever they keep at most twice the files that hold the value.
   discovery: {
     tier: 0,
+    forSplits: () => 'rows',
     growsWithIds: () => false,
     async otherFilesKept(profile) {
       const [others = 0] = await profile(

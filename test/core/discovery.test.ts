@@ -90,3 +90,18 @@ test('no other set of indexes that fits the budget is worth more', () => {
   };
   fc.assert(fc.property(fc.array(item, { maxLength: 8 }), holds), { seed: 1, numRuns: 20 });
 });
+
+test('in one large text file, it chooses kinds that skip splits', async () => {
+  const t = await pair({ limits: { splitBytes: 8_192 } });
+  const file = `${scratchDir()}/requests.csv`;
+  await t.plain.run(
+    `COPY (SELECT md5(i::VARCHAR) AS request_id, i AS seq, i % 3 AS kind, repeat('word ', 30) AS text FROM range(8000) t(i)) TO '${file}'`,
+  );
+  const { columns } = await t.db.indexes.create(file);
+  expect(columns).toMatchObject([
+    { column: 'request_id', kind: 'hash' },
+    { column: 'seq', kind: 'rows' },
+  ]);
+  const { opened, scan } = await t.check(`FROM '${file}' WHERE request_id = md5('77')`);
+  expect([opened, scan.read.splits]).toEqual([[], 1]);
+});

@@ -12,7 +12,8 @@ export const REASONS = {
     'DuckDB parsed this into a tree that lakeskip does not know. Upgrade lakeskip, or report the detail.',
   'parser-setting':
     'A setting changes how this text is parsed, or has changed since it was prepared. Reset the setting.',
-  'too-large': 'The statement is past a limit on size, nesting or clauses. Split it, or bind long lists as parameters.',
+  'too-large':
+    'The statement is past a limit on size, nesting, clauses or bound values. Split it, or join with a table.',
   'unsupported-source': 'The paths or options of this scan cannot be followed. Use constant paths and options.',
   'unsafe-reading':
     'With this option the rows or types depend on which columns or files are read. Drop it, or convert the files to Parquet.',
@@ -53,6 +54,8 @@ export const REASONS = {
     'The index belongs to another source, and each file is served by one. Index all the columns under one source.',
   'index-left-out': 'The option `only` leaves out the index. Add its column to that option.',
   'not-worth-it': "The lookup would cost more than it saves. The strategy 'tightest' runs it anyway.",
+  'over-budget':
+    "Planning this would take too large a share of the statement's own time. The strategy 'tightest' plans it anyway.",
   'all-files-match': 'Every file may hold a match. A more selective filter would help.',
   'kept-for-schema': 'Some files cannot match, but DuckDB needs them to find the columns. Declaring those may help.',
   'lookup-failed': 'The lookup failed, so every file was kept. TRY_CAST avoids failures on values that do not convert.',

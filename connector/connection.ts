@@ -214,8 +214,9 @@ export class WrappedConnection extends DuckDBConnection implements LakeConnectio
   }
 
   async #split(sql: string): Promise<string[]> {
-    const statements = this.#runner.concerns(sql) ? splitStatements(sql) : [sql];
-    if (statements.length === 1 || this.#runner.runtime.views.concerns(sql)) return statements;
+    const statements = splitStatements(sql);
+    if (statements.length === 1 || !this.#runner.concerns(sql)) return [sql];
+    if (this.#runner.runtime.views.concerns(sql)) return statements;
     // DuckDB parses a whole script before any of it can change how.
     if (Object.keys(PLAIN_PARSING).some((name) => sql.toLowerCase().includes(name))) return [sql];
     // How it treats these depends on the quotes in the comments of earlier statements.

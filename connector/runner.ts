@@ -5,11 +5,10 @@ import { reason } from '../base/reasons.ts';
 import type { QueryReport } from '../base/report.ts';
 import type { Bound, Settings } from '../duckdb/engine.ts';
 import { causeOf, interruption, isAbortedTransaction, isMissingFile, withoutExcerpt } from '../duckdb/failures.ts';
-import { readSettings } from '../duckdb/settings.ts';
 import { mayRunAgain } from '../query/effects.ts';
 import { planStatement, type StatementPlan, unplanned } from '../query/plan-statement.ts';
 import type { Request } from '../query/request.ts';
-import { type Changes, changesOf } from '../sql/changes.ts';
+import { type Changes, changesOf, createsOrDropsView } from '../sql/changes.ts';
 import { MAY_SCAN } from '../sql/reader.ts';
 import { sourcesIn } from '../sql/sources.ts';
 import type { Translation } from '../views/translator.ts';
@@ -123,14 +122,14 @@ export class Runner {
   async settingsFor(sql: string): Promise<Settings | undefined> {
     if (this.runtime.options.strategy === 'off' || !/\b(from|merge)\b/i.test(sql)) return undefined;
     // In an aborted transaction they cannot be read, and nothing can be prepared there either.
-    return this.session.peek()?.settings ?? readSettings(this.session.connection).catch(() => ({}));
+    return this.session.parsing().catch(() => ({}));
   }
 
   /** Whether lakeskip might change this text. */
   concerns(sql: string): boolean {
     const { views, options } = this.runtime;
     const mayScan = (): boolean =>
-      MAY_SCAN.test(sql) || this.session.mightNameView(sql) || sourcesIn(sql).calls.length > 0;
+      MAY_SCAN.test(sql) || this.session.mightNameLakeView(sql) || sourcesIn(sql).calls.length > 0;
     return views.concerns(sql) || ((options.strategy !== 'off' || !!options.readLimit) && mayScan());
   }
 
@@ -160,12 +159,12 @@ export class Runner {
       this.#releaseFiles = made.rewritten ? runtime.blobs.keepFor(made.rewritten) : undefined;
       return made;
     });
-    // `explain` may be called while the stream is open, when nothing can be asked. If the catalog cannot be read now,
-    // for whatever reason, only that `explain` goes without it.
-    if (mode === 'open' && !session.peek() && !session.mayBeInTransaction)
-      await session.snapshot().catch(() => undefined);
+    if (mode === 'open') await session.prepareForStream();
     const planned = performance.now();
-    const changes = known ?? changesOf(plain);
+    const all = known ?? changesOf(plain);
+    // Only views that read files are kept track of, and reading them all anew takes long where there are many.
+    const changes =
+      all.views && plan.reason?.code === 'no-lake' && createsOrDropsView(plain) ? { ...all, views: false } : all;
     let result: T | undefined;
     try {
       [result, plan] = await this.#send(plain, plan, send, request);
@@ -197,7 +196,8 @@ export class Runner {
     const request: Request = { runtime, session, parameters, mode: 'explain', signal, startedAt: started };
     const plan = await runtime.memory.hold(() => planStatement(plain, request));
     // Text that does not parse deserves DuckDB's own message, rather than a report.
-    if (plan.scans.length === 0) await this.runtime.engine.borrow((connection) => connection.extractStatements(plain));
+    if (plan.rewritten === undefined)
+      await this.runtime.engine.borrow((connection) => connection.extractStatements(plain));
     const timings = { execute: 0, total: performance.now() - started };
     return { plan, report: buildReport(sql, plan.rewritten ?? plain, plan, views, timings) };
   }

@@ -1,14 +1,15 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { foldName, quoteName } from '../base/quote.ts';
+import { foldName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
-import { type Engine, rowsOf } from '../duckdb/engine.ts';
-import { isAboutMacro, isAboutSetting } from '../duckdb/failures.ts';
+import { currentSettings, type Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
+import { PLAIN_PARSING } from '../duckdb/settings.ts';
 import type { Snapshot, UserSession } from '../query/user-session.ts';
 import type { Column } from '../sql/ast.ts';
 import type { CatalogEntry, Functions } from '../sql/catalog.ts';
 import type { Changes } from '../sql/changes.ts';
-import { loadFunctions, seesMacros } from '../sql/functions.ts';
-import { readColumns, readViewNames, stillHolds, takeSnapshot } from './snapshot.ts';
+import { loadFunctions, mayBeMacros, seesMacros } from '../sql/functions.ts';
+import { LakeViews } from './lake-views.ts';
+import { readColumns, stillHolds, takeSnapshot } from './snapshot.ts';
 
 interface Versioned<T> {
   readonly version: number;
@@ -18,15 +19,20 @@ interface Versioned<T> {
 interface Knowledge {
   snapshot?: Versioned<Snapshot> | undefined;
   functions?: Versioned<Functions> | undefined;
+  views?: Versioned<LakeViews> | undefined;
+  /** The settings, or at least those of the parser. */
+  parsing?: Versioned<Settings> | undefined;
 }
 
 /** Counts the statements on any wrapped connection that may have changed something, and what is known since. */
 export class SharedState {
   catalogVersion = 0;
   functionsVersion = 0;
+  viewsVersion = 0;
+  settingsVersion = 0;
   readonly known: Knowledge = {};
-  /** The views that a private connection sees. */
-  views: Versioned<Pick<Snapshot, 'takenAt' | 'viewNames'>> | undefined;
+  /** The common functions that no macro was found to replace, each after the search path that it was looked up in. */
+  readonly builtIn = new Set<string>();
   /** For each connection with a pending result that may change something, the way to note that it may have by now. */
   readonly running = new Map<Session, () => void>();
 
@@ -42,11 +48,9 @@ interface Transaction {
   readonly functionsVersion: number;
   changesCatalog: boolean;
   changesFunctions: boolean;
+  changesViews: boolean;
 }
 
-/** A view that was made through a handle that is not wrapped is noticed after this long. Until then it is only slower. */
-const NEW_VIEWS_MS = 1_000;
-const TOO_MANY_ARGUMENTS = 24;
 const READS_TABLE = /\b(from|merge|summarize|(un)?pivot|copy)\b|(^|\()\s*table\b/i;
 
 /**
@@ -115,11 +119,15 @@ export class Session implements UserSession {
     if (transaction === 'begins' || transaction === 'unknown') this.#noteBegin();
     if (changes.catalog) this.#shared.catalogVersion++;
     if (changes.functions) this.#shared.functionsVersion++;
+    // An attached database brings its views.
+    if (changes.views || changes.attaches) this.#shared.viewsVersion++;
+    if (changes.settings) this.#shared.settingsVersion++;
     if (changes.attaches) this.#engine.pool.mayHoldFiles = true;
     for (const name of ['catalog', 'functions', 'settings', 'views'] as const) this.#hasOwn[name] ||= !!changes[name];
     if (!this.#transaction) return;
     this.#transaction.changesCatalog ||= !!changes.catalog;
     this.#transaction.changesFunctions ||= !!changes.functions;
+    this.#transaction.changesViews ||= !!changes.views;
     if (transaction === 'ends' || transaction === 'unknown') this.#noteEnd(this.#transaction);
     if (transaction === 'ends' && hasSucceeded) this.#transaction = undefined;
   }
@@ -128,11 +136,18 @@ export class Session implements UserSession {
     const { catalogVersion, functionsVersion, known } = this.#shared;
     if (!this.#hasOwn.catalog) this.#own.snapshot = known.snapshot;
     this.#hasOwn.catalog = true;
-    this.#transaction ??= { catalogVersion, functionsVersion, changesCatalog: false, changesFunctions: false };
+    this.#transaction ??= {
+      catalogVersion,
+      functionsVersion,
+      changesCatalog: false,
+      changesFunctions: false,
+      changesViews: false,
+    };
   }
 
   /** What the transaction changed now shows to others, or is undone. What others changed meanwhile now shows here. */
-  #noteEnd({ catalogVersion, functionsVersion, changesCatalog, changesFunctions }: Transaction): void {
+  #noteEnd({ catalogVersion, functionsVersion, changesCatalog, changesFunctions, changesViews }: Transaction): void {
+    if (changesViews) this.#shared.viewsVersion++;
     if (changesCatalog) this.#shared.catalogVersion++;
     if (changesFunctions) this.#shared.functionsVersion++;
     if (catalogVersion !== this.#shared.catalogVersion) this.#own.snapshot = undefined;
@@ -170,41 +185,60 @@ export class Session implements UserSession {
   /** The snapshot, if it can be had without asking DuckDB. */
   peek(): Snapshot | undefined {
     const { snapshot } = this.#catalogKnown;
-    return snapshot && (this.streaming || snapshot.version === this.#shared.catalogVersion)
-      ? snapshot.value
-      : undefined;
+    const mustDo = this.streaming && (this.#hasOwn.settings || this.#hasOwn.views || this.mayBeInTransaction);
+    return mustDo || snapshot?.version === this.#shared.catalogVersion ? snapshot?.value : undefined;
   }
 
-  /** As `mayNameView`, without asking DuckDB. */
-  mightNameView(sql: string): boolean {
-    const known = this.peek();
-    return known ? known.viewNames?.test(sql) === true : READS_TABLE.test(sql);
-  }
-
-  async mayNameView(sql: string): Promise<boolean> {
+  /** Whether `lakeViewsIn` might find any, without asking DuckDB. */
+  mightNameLakeView(sql: string): boolean {
+    const { views } = this.#viewsKnown;
     if (!READS_TABLE.test(sql)) return false;
+    return views?.version !== this.#shared.viewsVersion || views.value.namedIn(sql).length > 0;
+  }
+
+  async lakeViewsIn(sql: string): Promise<string[]> {
+    if (!READS_TABLE.test(sql)) return [];
+    const [known, version] = [this.#viewsKnown, this.#shared.viewsVersion];
+    if (known.views?.version === version && known.views.value.isRecent) return known.views.value.namedIn(sql);
     // Only this connection sees its temporary views, and those of its transaction.
-    const views = this.#transaction && !this.#hasOwn.views ? this.#committedViews() : this.snapshot(NEW_VIEWS_MS);
-    return (await views).viewNames?.test(sql) === true;
+    const isOwn = known === this.#own;
+    if (isOwn && this.streaming)
+      return (known.views?.value ?? (await this.#engine.borrow(LakeViews.read))).namedIn(sql);
+    if (isOwn) await this.requireCatalog();
+    const value = await (isOwn ? LakeViews.read(this.connection) : this.#engine.borrow(LakeViews.read));
+    known.views = { version, value };
+    return value.namedIn(sql);
   }
 
-  async #committedViews(): Promise<Pick<Snapshot, 'viewNames'>> {
-    const { views, catalogVersion: version } = this.#shared;
-    if (views?.version === version && Date.now() - views.value.takenAt < NEW_VIEWS_MS) return views.value;
-    const value = { takenAt: Date.now(), viewNames: await this.#engine.borrow(readViewNames) };
-    this.#shared.views = { version, value };
-    return value;
+  /** The settings under which DuckDB parses text now. */
+  async parsing(): Promise<Settings> {
+    const [known, version] = [this.#settingsKnown, this.#shared.settingsVersion];
+    if (known.parsing?.version !== version)
+      known.parsing = { version, value: await currentSettings(this.connection, Object.keys(PLAIN_PARSING)) };
+    return known.parsing.value;
   }
 
-  async snapshot(maxAgeMs = Number.POSITIVE_INFINITY): Promise<Snapshot> {
+  async snapshot(): Promise<Snapshot> {
     const known = this.peek();
-    if (known && (this.streaming || Date.now() - known.takenAt < maxAgeMs)) return known;
-    if (this.streaming) throw new Error('the catalog cannot be read beside an open stream');
-    const version = this.#shared.catalogVersion;
+    if (known) return known;
+    // Nothing can be asked beside an open stream, but no statement runs there either: it is only explained.
+    if (this.streaming) {
+      const lease = { settings: { search_path: '' } };
+      return this.#engine.borrow((other) => takeSnapshot(other, this.#engine, false), lease);
+    }
+    const { catalogVersion, settingsVersion } = this.#shared;
     await this.requireCatalog();
     const value = await takeSnapshot(this.connection, this.#engine, this.#hasOwn.settings);
-    this.#catalogKnown.snapshot = { version, value };
+    this.#catalogKnown.snapshot = { version: catalogVersion, value };
+    this.#settingsKnown.parsing = { version: settingsVersion, value: value.settings };
     return value;
+  }
+
+  /** Before a stream opens, learns what an `explain` beside it could not learn from a private connection. */
+  async prepareForStream(): Promise<void> {
+    if (this.#transaction || !(this.#hasOwn.settings || this.#hasOwn.views)) return;
+    // If the catalog cannot be read now, for whatever reason, only that `explain` goes without it.
+    if (!this.#catalogKnown.snapshot) await this.snapshot().catch(() => undefined);
   }
 
   /** After `BEGIN; FROM duckdb_tables()`, a `DETACH` fails here, and elsewhere it leaves the database's file open. */
@@ -248,18 +282,19 @@ export class Session implements UserSession {
     return value;
   }
 
-  /**
-   * Listing functions is slow, but a macro gives itself away when called with too many arguments. The call is bound on
-   * a private connection that searches the user's schema first.
-   */
-  async mayBeMacros(names: readonly string[]): Promise<boolean> {
-    const lease = { settings: { search_path: this.peek()?.searchPath ?? '' } };
-    const mayBeMacro = (error: unknown): boolean => isAboutMacro(error) || isAboutSetting(error, 'search_path');
-    for (const name of names) {
-      const probe = `SELECT ${quoteName(name)}(${Array(TOO_MANY_ARGUMENTS).fill('1').join(', ')}) WHERE false`;
-      if (await this.#engine.rows(probe, [], lease).then(() => false, mayBeMacro)) return true;
-    }
-    return false;
+  mayBeMacros(names: readonly string[]): Promise<boolean> {
+    return mayBeMacros(this.#engine, names, this.peek()?.searchPath ?? '');
+  }
+
+  async areBuiltIn(names: readonly string[]): Promise<boolean> {
+    const { builtIn } = this.#shared;
+    const searchPath = this.peek()?.searchPath ?? '';
+    const unasked =
+      this.#shared.functionsVersion > 0 ? [] : names.filter((name) => !builtIn.has(`${searchPath} ${name}`));
+    if (unasked.length > 0 && (await mayBeMacros(this.#engine, unasked, searchPath))) return false;
+    for (const name of unasked) builtIn.add(`${searchPath} ${name}`);
+    // A private connection does not see a temporary macro, and no error gives away a function that was registered.
+    return this.#shared.functionsVersion === 0;
   }
 
   async columnsOf(snapshot: Snapshot, table: CatalogEntry): Promise<readonly Column[] | undefined> {
@@ -278,6 +313,7 @@ export class Session implements UserSession {
     const checks = await Promise.allSettled([stillHolds(this.connection, snapshot, names), ...mirrored]);
     const holds = checks.every((check) => check.status === 'fulfilled' && check.value);
     if (!holds) this.#shared.catalogVersion++;
+    if (!holds) this.#shared.viewsVersion++;
     return holds;
   }
 
@@ -292,6 +328,14 @@ export class Session implements UserSession {
   get #functionsKnown(): Knowledge {
     const isBehind = this.#transaction && this.#transaction.functionsVersion !== this.#shared.functionsVersion;
     return this.#hasOwn.functions || isBehind ? this.#own : this.#shared.known;
+  }
+
+  get #viewsKnown(): Knowledge {
+    return this.#hasOwn.views ? this.#own : this.#shared.known;
+  }
+
+  get #settingsKnown(): Knowledge {
+    return this.#hasOwn.settings ? this.#own : this.#shared.known;
   }
 
   get #catalogKnown(): Knowledge {

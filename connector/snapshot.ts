@@ -15,11 +15,9 @@ export async function takeSnapshot(
   engine: Engine,
   hasOwnSettings: boolean,
 ): Promise<Snapshot> {
-  const takenAt = Date.now();
   const settings = await readSettings(connection);
   const { entries, currentDatabase } = await readEntries(connection);
   return {
-    takenAt,
     settings,
     mirror: hasOwnSettings ? await ownSettings(connection, engine) : {},
     searchPath: hasOwnSettings
@@ -27,21 +25,8 @@ export async function takeSnapshot(
       : '',
     currentDatabase,
     entries: groupBy(entries, ({ name }) => foldName(name)),
-    viewNames: patternOf(entries),
     columns: new Map(),
   };
-}
-
-export async function readViewNames(connection: DuckDBConnection): Promise<RegExp | undefined> {
-  return patternOf((await readEntries(connection)).entries);
-}
-
-/** Matches every text that names one of the views. A name is cut at its first quote, which the text would double. */
-function patternOf(entries: readonly CatalogEntry[]): RegExp | undefined {
-  const views = entries
-    .filter(({ kind }) => kind === 'view')
-    .map(({ name }) => name.split(/['"]/)[0]?.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
-  return views.length > 0 ? new RegExp(`(?<!\\w)(?:${views.join('|')})(?!\\w)`, 'i') : undefined;
 }
 
 /** The tables and views that pass a filter, each with `ENTRY_COLUMNS` columns and then any further ones. */

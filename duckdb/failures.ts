@@ -78,6 +78,11 @@ export function isAboutMacro(error: unknown): boolean {
   return says(/^Binder Error: .*macro/is, error);
 }
 
+/** The same, of what `json_serialize_plan` gives for a call that fails. */
+export function planIsAboutMacro(plan: string): boolean {
+  return /macro/i.test(JSON.parse(plan).error_message ?? '');
+}
+
 /** The overloads that such an error lists, each like `m(x, y := 5)`. */
 export function candidateMacrosIn(message: string): string[] {
   return /^Macro .*\nCandidate macros:\n\t([\s\S]*)$/.exec(message)?.[1]?.split('\n\t') ?? [];

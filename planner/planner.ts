@@ -2,6 +2,7 @@ import type { Bitmaps } from '../base/bitmap.ts';
 import { sum } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 import { giveWay } from '../base/turns.ts';
+import { type EarlyStop, shareRead, stoppedCost } from '../estimators/early-stop.ts';
 import type { Feedback } from '../estimators/feedback.ts';
 import { GroupForecast, type Remainder, scanCost } from '../estimators/forecast.ts';
 import { type Coverage, type Covered, filesOf, forEachFile, intersect } from './coverage.ts';
@@ -15,6 +16,7 @@ export interface PlanOptions {
   readonly signal: AbortSignal;
   /** What skipping costs beyond the lookups, such as checking every file's identity. */
   readonly overhead: number;
+  readonly earlyStop?: EarlyStop | undefined;
   /** What earlier planning has already ruled out. */
   readonly start?: Coverage | undefined;
   /** Called once it is clear that some lookup will run. */
@@ -69,10 +71,13 @@ export async function findCoverage(
   const steps: Step[] = [];
   const expect = (next: readonly number[]): Remainder[] =>
     forecasts.map((forecast, index) => forecast.after(next, done, at(found, index)));
+  const share = options.earlyStop ? shareRead(options.earlyStop, fromStart([...plans.keys()])) : 1;
   const total = (next: readonly number[]): number =>
     CAUTION * sum(next, (plan) => at(plans, plan).cost) +
     (next.length > 0 && steps.length === 0 ? options.overhead : 0) +
-    sum(expect(next).entries(), ([index, remainder]) => scanCost(at(groups, index), remainder));
+    sum(expect(next).entries(), ([index, remainder]) =>
+      stoppedCost(scanCost(at(groups, index), remainder), remainder.files, share),
+    );
 
   await giveWay();
   const alone = plans.map((_, plan) => total([plan]));

@@ -1,9 +1,12 @@
+import { sum } from '../base/collections.ts';
 import { foldName } from '../base/quote.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { QUIRKS } from '../duckdb/quirks.ts';
 import { SandboxError } from '../duckdb/sandbox.ts';
 import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../duckdb/settings.ts';
+import { LISTING_COST } from '../estimators/early-stop.ts';
+import { scanCost } from '../estimators/forecast.ts';
 import { expandFolders, parsePatterns, WILDCARD } from '../lake/paths/pattern.ts';
 import { allowsFolder, requireReach } from '../lake/paths/reach.ts';
 import { spellsOutColumns } from '../lake/reading/ways.ts';
@@ -15,12 +18,15 @@ import { contains, isOp, stringOf } from '../sql/expr.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
 import type { Use } from '../sql/use.ts';
+import type { Budget } from './budget.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
+import { functionsFor } from './functions.ts';
 import { macroSource } from './macro-source.ts';
 import { type LakeScan, type OpenScan, openScan } from './open-scan.ts';
 import type { Request } from './request.ts';
 import { requireSameStore } from './same-store.ts';
 import type { Snapshot } from './user-session.ts';
+import { itemsIn, readingWork, WORK } from './work.ts';
 
 /** A query whose scans are known, each with its paths and catalogs or with the reason why it is left alone. */
 export interface BoundQuery {
@@ -48,11 +54,12 @@ export async function findScans(
   snapshot: Snapshot,
   request: Request,
   afresh: boolean,
+  known?: Functions,
 ): Promise<BoundQuery> {
   const { catalogs, engine } = request.runtime;
   const oddParsing = parsingChanges(PLAIN_PARSING, snapshot.settings);
   requirePlainParsing(query, oddParsing, snapshot, request);
-  const { catalog, statement } = await bindQuery(query, snapshot, request);
+  const { catalog, statement } = await bindQuery(query, snapshot, request, known);
   const { functions } = catalog;
   const callsMacro = [...statement.calls].some((name) => functions.classOf(name) === 'macro');
   const looksAtItself = (name: string): boolean =>
@@ -107,9 +114,13 @@ async function bindQuery(
   query: string,
   snapshot: Snapshot,
   request: Request,
+  given: Functions | undefined,
 ): Promise<Pick<BoundQuery, 'catalog' | 'statement'>> {
   const { runtime, session } = request;
-  const [parsed, known] = await Promise.all([runtime.parser.parse(query), session.functions()]);
+  const [parsed, known] = await Promise.all([
+    runtime.parser.parse(query),
+    given ?? functionsFor(query, snapshot, request),
+  ]);
   const bind = async (functions: Functions): Promise<Pick<BoundQuery, 'catalog' | 'statement'>> => {
     const catalog = catalogOf(snapshot, functions);
     return { catalog, statement: await bindStatement(parsed, catalog, runtime.parser, macroSource(snapshot, request)) };
@@ -160,20 +171,16 @@ export function isIndexed({ catalogs }: LakeScan): boolean {
 }
 
 /** A scan of a few named files is cheap to describe, and may be the small side of a join. */
-export function isSmall({ patterns }: LakeScan): boolean {
+function isSmall({ patterns }: LakeScan): boolean {
   return patterns.length <= 8 && !patterns.some(({ text }) => WILDCARD.test(text));
 }
 
-/** Lists the files of the scans that `wanted` picks, learns their columns, and carries the filters down to them. */
-export async function filterScans(
-  query: BoundQuery,
-  wanted: (scan: LakeScan) => boolean,
-  request: Request,
-): Promise<FilteredScans> {
-  const { snapshot, catalog, statement, constantOf, tableColumns, refusals } = query;
+/** Lists the files of the scans that have an index or are small, and learns their columns. */
+export async function openScans(query: BoundQuery, request: Request, budget: Budget): Promise<OpenScan[]> {
+  const { snapshot, statement, refusals } = query;
   const text = statement.documents.map(({ parsed }) => parsed.text).join();
   const opened: OpenScan[] = [];
-  for (const scan of query.scans.filter(wanted)) {
+  for (const scan of query.scans.filter((some) => isIndexed(some) || isSmall(some))) {
     await refusing(
       scan.site,
       refusals,
@@ -181,8 +188,36 @@ export async function filterScans(
       async () => void opened.push(await openScan(scan, text, snapshot, request)),
     );
   }
+  for (const scan of opened)
+    budget.expect(
+      scan,
+      sum(scan.lake.groups, (group) => group.files * LISTING_COST + scanCost(group, { files: group.files })),
+    );
+  return opened;
+}
+
+/** Carries the filters down to the opened scans. Throws a `Refusal` if that uses up the budget. */
+export function filterScans(
+  query: BoundQuery,
+  opened: readonly OpenScan[],
+  request: Request,
+  budget: Budget,
+): FilteredScans {
+  const { snapshot, catalog, statement, constantOf, tableColumns } = query;
+  const tokens = sum(statement.documents, ({ parsed }) => parsed.tokens.length);
+  budget.spend(readingWork(tokens, statement.sites.length));
+  const onTableUse = (): void => budget.spend(WORK.tableUse);
   const scanColumns = new Map(opened.map(({ site, lake }) => [site, lake.columns]));
-  const analysis = pushDown(statement, { functions: catalog.functions, scanColumns, tableColumns, constantOf });
+  const analysis = pushDown(statement, {
+    functions: catalog.functions,
+    scanColumns,
+    tableColumns,
+    constantOf,
+    onTableUse,
+  });
+  // Clauses that cross a join are compared by their text, which holds every item of a bound list.
+  const items = analysis.uses.length > 1 ? sum(request.parameters.values(), itemsIn) : 0;
+  budget.spend(WORK.filter * sum(analysis.uses, ({ filters }) => filters.length) + WORK.key * items);
   const predicates = predicatesOf(analysis, catalog.functions, hasBinaryStrings(snapshot.settings));
   if (catalog.foldsNames) {
     const written = analysis.uses.flatMap(({ filters, rankings = [] }) => [...filters, ...rankings]);

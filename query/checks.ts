@@ -6,25 +6,33 @@ import type { Request } from './request.ts';
 const INTERPRETED = /^(row|cast_to_type|(arg_?)?(min|max)(_by|_null|_nulls_last)?)$/;
 
 /**
- * What must still hold before a file is skipped. The session is asked at once, on one of DuckDB's threads. The dearer
- * checks run beside the lookups, and only if there are any.
+ * What must still hold before a file is skipped. The checks run beside the lookups, and only if there are any, so a
+ * statement that skips nothing does not pay for them.
  */
 export class Checks {
   readonly #query: BoundQuery;
   readonly #request: Request;
-  #session: Promise<boolean>;
+  #session: Promise<boolean> | undefined;
   #all: Promise<boolean[]> | undefined;
 
   constructor(query: BoundQuery, request: Request) {
     this.#query = query;
     this.#request = request;
+  }
+
+  /** Asks the user's connection, on one of DuckDB's threads. This takes longest, so it may be begun ahead of the rest. */
+  askSession(): Promise<boolean> {
+    const { snapshot, statement } = this.#query;
     // A check that fails, for whatever reason, has confirmed nothing. So here and in `start`, it counts as a change.
-    this.#session = request.session.confirm(query.snapshot, query.statement.entries).catch(() => false);
+    this.#session ??= this.#request.session.confirm(snapshot, statement.entries).catch(() => false);
+    return this.#session;
   }
 
   start(filtered: FilteredScans): void {
     if (this.#all) return;
-    this.#session = this.#session.then((holds) => holds && this.#macrosHold(filtered)).catch(() => false);
+    this.#session = this.askSession()
+      .then((holds) => holds && this.#macrosHold(filtered))
+      .catch(() => false);
     const sandboxHolds = this.#request.runtime.engine.sandbox.check().then(
       (isOn) => isOn === this.#query.isSandboxed,
       () => false,

@@ -4,6 +4,7 @@ import type { LookupContext } from '../indexes/lookup/context.ts';
 import type { Pruner } from '../indexes/lookup/pruner.ts';
 import type { PlannedQuery } from '../sql/planned-query.ts';
 import type { BoundQuery, FilteredScans } from './analyse.ts';
+import type { Budget } from './budget.ts';
 import type { OpenScan } from './open-scan.ts';
 import type { Request } from './request.ts';
 
@@ -11,6 +12,7 @@ import type { Request } from './request.ts';
 export interface StatementContext extends BoundQuery, FilteredScans {
   readonly request: Request;
   readonly target: PlannedQuery['target'];
+  readonly budget: Budget;
   /** To be called before the first lookup. */
   startChecks(): void;
   /** To be awaited before anything runs on the user's connection, as the next two do. */

@@ -15,6 +15,7 @@ import { asColumn, clausesOfRows, MAX_ROWS, type SideRows, type Target } from '.
 import { lineageSide, type Side, seriesOf, textSide } from './join-sides.ts';
 import { isSteady } from './rankings.ts';
 import { readJoinSide } from './side-files.ts';
+import { WORK } from './work.ts';
 
 const MAX_KEYS = 10_000;
 /** A side's own joins are followed this far, and only this many of each side. */
@@ -22,18 +23,25 @@ const MAX_DEPTH = 3;
 const MAX_FOLLOWED = 4;
 /** A side with no more rows than this is not worth reading again with the keys of its own joins. */
 const FEW_ROWS = 8;
+/**
+ * No estimate tells how long a side takes, so it is interrupted once it has taken this share of the budget that is left.
+ * The least time is generous, so that a quick side is not given up on a busy machine.
+ */
+const SIDE_SHARE = 0.5;
+const MIN_SIDE_MS = 40;
+const MAX_SIDE_MS = 30_000;
 
 export interface JoinContext {
   readonly statement: StatementContext;
-  /** The time that each read of a side may take. */
-  readonly budgetMs: number;
   /** The uses whose links have led here, which are not followed again. */
   readonly visited: readonly number[];
 }
 
 /** Reads the other sides of a link, and states their rows as clauses. Throws a `Refusal` where it must stand aside. */
 export async function joinClauses(link: Link, target: Target, context: JoinContext): Promise<Clause[]> {
-  const limit = link.conditions.some((condition) => equalityIn(condition, link)) ? MAX_KEYS : MAX_ROWS;
+  const most = link.conditions.some((condition) => equalityIn(condition, link)) ? MAX_KEYS : MAX_ROWS;
+  // Each key is paid for when it is read, and again when it is looked up.
+  const limit = Math.max(1, Math.min(most, Math.floor(context.statement.budget.left / (2 * WORK.key))));
   let all: SideRows | undefined;
   for (const source of link.sources) {
     const found = await rowsOfSource(source, link, limit, { ...context, visited: [...context.visited, target.use] });
@@ -160,18 +168,20 @@ function requireWhole(found: SideRows, limit: number): SideRows {
   return found;
 }
 
-async function read(side: Side, wanted: Wanted, { statement, budgetMs }: JoinContext): Promise<Read> {
-  const { snapshot, request } = statement;
+async function read(side: Side, wanted: Wanted, { statement }: JoinContext): Promise<Read> {
+  const { snapshot, request, budget } = statement;
   const { runtime, session, signal } = request;
+  budget.spend(WORK.joinSide + (side.readsTables ? WORK.isolation : 0));
+  const allowedMs = Math.min(MAX_SIDE_MS, Math.max(MIN_SIDE_MS, SIDE_SHARE * budget.left));
   await statement.sessionIsIdle();
-  return readJoinSide(side.sql, side.parameters, snapshot, request, async () => {
+  const found = await readJoinSide(side.sql, side.parameters, snapshot, request, async () => {
     if (side.readsTables) await statement.isolate();
     const planned = { ...side, sql: await statement.planSide(side.sql, side.parameters) };
     const deadline = new AbortController();
-    const timer = setTimeout(
-      () => deadline.abort(new Refusal('join-side-large', `over ${Math.round(budgetMs)} ms`)),
-      budgetMs,
-    );
+    const timer = setTimeout(() => {
+      budget.charge(allowedMs);
+      deadline.abort(new Refusal('join-side-large', `over ${Math.round(allowedMs)} ms`));
+    }, allowedMs);
     const either = AbortSignal.any([signal, deadline.signal]);
     const work = (connection: DuckDBConnection): Promise<Read> => readRows(connection, planned, wanted);
     try {
@@ -182,6 +192,8 @@ async function read(side: Side, wanted: Wanted, { statement, budgetMs }: JoinCon
       clearTimeout(timer);
     }
   });
+  budget.charge(found.rows.length * WORK.key);
+  return found;
 }
 
 async function readRows(connection: DuckDBConnection, side: Side, { slots, keys, limit }: Wanted): Promise<Read> {

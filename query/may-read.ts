@@ -1,6 +1,7 @@
 import { foldName } from '../base/quote.ts';
 import { type Reason, reason } from '../base/reasons.ts';
 import type { Functions } from '../sql/catalog.ts';
+import { callsOnlyCommon } from '../sql/common-functions.ts';
 import { QUERY_FUNCTION } from '../sql/query-functions.ts';
 import { MAY_SCAN } from '../sql/reader.ts';
 import { sourcesIn } from '../sql/sources.ts';
@@ -12,7 +13,7 @@ const STORES_MACRO = /^\s*create\s+(or\s+replace\s+)?(temp\w*\s+)?(macro|functio
 
 /** Why a text is not worth parsing, if it surely has no scan that could skip files. This asks DuckDB as little as it can. */
 export async function whyNoScan(sql: string, session: UserSession): Promise<Reason | undefined> {
-  if (MAY_SCAN.test(sql) || (await session.mayNameView(sql))) return undefined;
+  if (MAY_SCAN.test(sql) || (await session.lakeViewsIn(sql)).length > 0) return undefined;
   // Each of these outdates the list of functions, which would be made anew for the next one.
   if (STORES_MACRO.test(sql)) return reason('no-lake');
   const { calls, paths } = sourcesIn(sql);
@@ -30,16 +31,16 @@ export async function whyNoScan(sql: string, session: UserSession): Promise<Reas
   return other === undefined ? reason('no-lake') : reason('unknown-reader', other);
 }
 
-/** Whether the text is a query with a call in it. A list of values is not worth listing the functions for. */
+/** Whether the text is a query that may call a macro. A list of values is not worth listing the functions for. */
 function callsAnything(sql: string): boolean {
-  return /\b(select|from|variable)\b/i.test(sql) && /[\w"]\s*\(/.test(sql);
+  return /\b(select|from|variable)\b/i.test(sql) && !callsOnlyCommon(sql);
 }
 
 async function callsReadingMacro(sql: string, functions: Functions, session: UserSession): Promise<boolean> {
   for (const body of functions.macroText ? bodiesCalledBy(sql, functions) : []) {
     const { calls, paths } = sourcesIn(body);
     const readsFiles = paths.length > 0 || calls.some((name) => functions.macrosOf(name).length === 0);
-    if (readsFiles || MAY_SCAN.test(body) || (await session.mayNameView(body))) return true;
+    if (readsFiles || MAY_SCAN.test(body) || (await session.lakeViewsIn(body)).length > 0) return true;
   }
   return false;
 }

@@ -1,3 +1,4 @@
+import { sum } from '../base/collections.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import type { ScanReport, Timings } from '../base/report.ts';
 import type { Bound } from '../duckdb/engine.ts';
@@ -5,22 +6,25 @@ import { causeOf } from '../duckdb/failures.ts';
 import { UNTESTED_DUCKDB } from '../duckdb/version.ts';
 import type { Site } from '../sql/document.ts';
 import { LIMITS } from '../sql/limits.ts';
-import type { PlannedQuery } from '../sql/planned-query.ts';
+import { type PlannedQuery, plannedQuery } from '../sql/planned-query.ts';
 import { editsOf, type Replacement } from '../sql/splice.ts';
 import { splice } from '../sql/statements.ts';
 import { hasQuoteInComment, hasWideSpace } from '../sql/tokens.ts';
-import { type BoundQuery, filterScans, findScans, isIndexed, isSmall } from './analyse.ts';
+import { type BoundQuery, type FilteredScans, filterScans, findScans, isIndexed, openScans } from './analyse.ts';
+import { Budget, isOverBudget } from './budget.ts';
 import { Checks } from './checks.ts';
 import type { StatementContext } from './context.ts';
 import { type Effects, effectsOf } from './effects.ts';
 import { requireAllowedSide } from './file-count.ts';
+import { glance } from './glance.ts';
 import { Isolation } from './isolation.ts';
 import { MacroCheck } from './macro-check.ts';
 import { whyNoScan } from './may-read.ts';
 import { planScan, type ScanPlan } from './plan-scan.ts';
 import { type Request, sideRequest } from './request.ts';
 import { respell } from './respell.ts';
-import { unplannedScan } from './scan-report.ts';
+import { idleScan, unplannedScan } from './scan-report.ts';
+import { itemsIn } from './work.ts';
 
 export interface StatementPlan {
   /** Absent if the statement runs as written. */
@@ -45,6 +49,8 @@ type Retry = 'changed' | 'index-moved' | 'side-failed';
 type Attempt = { readonly plan: StatementPlan } | { readonly retry: Retry };
 
 const MAX_ATTEMPTS = 3;
+/** With this many milliseconds to spare, the session is checked before it is clear that any file will be skipped. */
+const AMPLE_BUDGET = 4;
 
 export function unplanned(why: Reason): StatementPlan {
   return { reason: why, scans: [], timings: { parse: 0, list: 0, lookup: 0 } };
@@ -56,8 +62,12 @@ export async function planStatement(sql: string, request: Request): Promise<Stat
   try {
     const obstacle = await obstacleTo(sql, request);
     if (obstacle) return unplanned(obstacle);
+    const asWritten = plannedQuery(sql);
+    // A glance can only spare work. Whatever made it fail will come up again, and be reported, in planning.
+    const scans = await glance(asWritten.text, request).catch(() => undefined);
+    if (scans) return { scans, timings: { parse: 0, list: performance.now() - request.startedAt, lookup: 0 } };
     for (const past: Retry[] = []; past.length < MAX_ATTEMPTS; ) {
-      const attempt = await planOnce(sql, request, isolation, past);
+      const attempt = await planOnce(sql, asWritten, request, isolation, past);
       if ('plan' in attempt && attempt.plan.rewritten && request.mode === 'run') return { ...attempt.plan, isolation };
       await isolation.abandon();
       if ('plan' in attempt) return attempt.plan;
@@ -72,24 +82,36 @@ export async function planStatement(sql: string, request: Request): Promise<Stat
 }
 
 /** Why the text is not even parsed, if so. */
-async function obstacleTo(sql: string, { runtime: { options }, session }: Request): Promise<Reason | undefined> {
+async function obstacleTo(
+  sql: string,
+  { runtime: { options }, session, parameters }: Request,
+): Promise<Reason | undefined> {
   if (options.strategy === 'off') return reason('off');
   if (UNTESTED_DUCKDB && !options.allowUntestedDuckDB) return reason('untested-duckdb', UNTESTED_DUCKDB);
   if (sql.length > LIMITS.characters) return reason('too-large', `more than ${LIMITS.characters} characters`);
-  return whyNoScan(sql, session);
+  const noScan = await whyNoScan(sql, session);
+  if (noScan || sum(parameters.values(), itemsIn) <= LIMITS.boundItems) return noScan;
+  return reason('too-large', `more than ${LIMITS.boundItems} items in bound lists`);
 }
 
 async function planOnce(
   written: string,
+  asWritten: PlannedQuery,
   given: Request,
   isolation: Isolation,
   past: readonly Retry[],
 ): Promise<Attempt> {
   const { session } = given;
   const started = performance.now();
-  const { sql, planned, inlinedFrom } = await respell(written, given);
+  const { sql, planned, functions, inlinedFrom } = await respell(written, asWritten, given);
   const request = planned.knowsParameters ? given : { ...given, parameters: new Map() };
-  const query = await findScans(planned.text, await session.snapshot(), request, past.includes('index-moved'));
+  const query = await findScans(
+    planned.text,
+    await session.snapshot(),
+    request,
+    past.includes('index-moved'),
+    functions,
+  );
   const { sites } = query.statement;
   const parsed = performance.now();
   const timings = { parse: parsed - started, list: 0, lookup: 0 };
@@ -97,19 +119,31 @@ async function planOnce(
   if (!query.scans.some(isIndexed))
     return { plan: { scans: sites.map((site) => unplannedScan(site, query)), timings } };
 
+  const budget = new Budget(request);
+  const opened = await openScans(query, request, budget);
+  const listed = performance.now();
   const checks = new Checks(query, request);
+  let filtered: FilteredScans;
+  try {
+    filtered = filterScans(query, opened, request, budget);
+  } catch (error) {
+    if (!isOverBudget(error)) throw error;
+    const reports = new Map(
+      opened.filter(isIndexed).map((scan) => [scan.site, { ...idleScan(scan, [], undefined), reason: error.reason }]),
+    );
+    const scans = sites.map((site) => reports.get(site) ?? unplannedScan(site, query));
+    return { plan: { scans, timings: { ...timings, list: listed - parsed } } };
+  }
+  if (budget.left > AMPLE_BUDGET) void checks.askSession();
   // An inlined scalar macro is no longer in the statement, so the list that it came from is the one to confirm.
   const macros = new MacroCheck(
     inlinedFrom ?? (query.statement.expandsMacros ? query.catalog.functions : undefined),
     session,
   );
   const sides = past.includes('side-failed') ? undefined : isolation;
-  const { context, plans, lookupMs } = await planScans(
-    { ...query, target: planned.target },
-    request,
-    checks,
-    sides,
-  ).finally(() => Promise.all([checks.sessionIsIdle(), macros.isIdle()]));
+  const context = contextOf({ ...query, ...filtered, request, budget, target: planned.target }, checks, sides);
+  const plans = await planScans(context).finally(() => Promise.all([checks.sessionIsIdle(), macros.isIdle()]));
+  const lookupMs = performance.now() - listed;
   const narrowed = [...plans].flatMap(([site, { narrowing }]) => (narrowing ? [{ site, ...narrowing }] : []));
   const skips = narrowed.length > 0;
   if ((skips || request.mode === 'explain') && !(await checks.pass(context))) return { retry: 'changed' };
@@ -130,34 +164,32 @@ async function planOnce(
   };
 }
 
-/** Lists the lakes, and plans each one that has an index. Without `isolation`, no table is read for a join. */
-async function planScans(
-  query: BoundQuery & Pick<StatementContext, 'target'>,
-  request: Request,
+/** Without `isolation`, no table is read for a join. */
+function contextOf(
+  known: BoundQuery & FilteredScans & Pick<StatementContext, 'request' | 'budget' | 'target'>,
   checks: Checks,
   isolation: Isolation | undefined,
-): Promise<{ context: StatementContext; plans: Map<Site, ScanPlan>; lookupMs: number }> {
-  const filtered = await filterScans(query, (scan) => isIndexed(scan) || isSmall(scan), request);
-  const listed = performance.now();
-  const context: StatementContext = {
-    ...query,
-    ...filtered,
-    request,
-    startChecks: () => checks.start(filtered),
+): StatementContext {
+  return {
+    ...known,
+    startChecks: () => checks.start(known),
     sessionIsIdle: () => checks.sessionIsIdle(),
     async isolate() {
       if (!isolation) throw new Refusal('join-side-unsupported', 'it failed or took too long');
       await isolation.begin();
     },
     async planSide(side: string, parameters: readonly Bound[]) {
-      const { rewritten, keptPaths } = await planStatement(side, sideRequest(request, parameters));
-      await requireAllowedSide(side, keptPaths, sideRequest(request, parameters));
+      const { rewritten, keptPaths } = await planStatement(side, sideRequest(known.request, parameters));
+      await requireAllowedSide(side, keptPaths, sideRequest(known.request, parameters));
       return rewritten ?? side;
     },
   };
+}
+
+async function planScans(context: StatementContext): Promise<Map<Site, ScanPlan>> {
   const plans = new Map<Site, ScanPlan>();
-  for (const scan of filtered.opened.filter(isIndexed)) plans.set(scan.site, await planScan(scan, context));
-  return { context, plans, lookupMs: performance.now() - listed };
+  for (const scan of context.opened.filter(isIndexed)) plans.set(scan.site, await planScan(scan, context));
+  return plans;
 }
 
 function rewrite(sql: string, planned: PlannedQuery, query: BoundQuery, replacements: Map<Site, Replacement>): string {

@@ -1,8 +1,10 @@
+import { sum } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 import { type Reason, Refusal, reason } from '../base/reasons.ts';
 import type { ClauseReport } from '../base/report.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { STATEMENT_COST } from '../estimators/cost.ts';
+import type { EarlyStop } from '../estimators/early-stop.ts';
 import { Feedback } from '../estimators/feedback.ts';
 import { onSubject } from '../indexes/keys/conditions.ts';
 import { grownPruner } from '../indexes/lookup/grown.ts';
@@ -20,7 +22,7 @@ import type { CoveragePlan } from '../planner/plan.ts';
 import { type CoverageSearch, findCoverage, type Step } from '../planner/planner.ts';
 import type { Expr } from '../sql/ast.ts';
 import { type Clause, toCnf } from '../sql/cnf.ts';
-import { fieldsOf, hasField, isOp, op } from '../sql/expr.ts';
+import { fieldsOf, hasField, integerOf, isOp, op } from '../sql/expr.ts';
 import { equalityIn, joinedBy, type Link } from '../sql/links.ts';
 import type { Predicate } from '../sql/predicate.ts';
 import { displayField, fingerprint, toDisplay } from '../sql/print.ts';
@@ -29,6 +31,7 @@ import type { UseContext } from './context.ts';
 import { joinClauses } from './join-keys.ts';
 import { displayRanking, firstRowsOf } from './rankings.ts';
 import { settleClause } from './settle-clause.ts';
+import { payForClauses, WORK } from './work.ts';
 
 export interface UsePlan {
   readonly use: Use;
@@ -43,12 +46,10 @@ export interface UsePlan {
 
 /** Checking one file's identity, in milliseconds. */
 const CHECK_COST = 0.005;
+/** Checking the session and the sandbox, which any skipping needs. */
+const FIXED_CHECK_COST = 2 * STATEMENT_COST;
 /** Joins and rankings take a few statements to look into, so they are left alone where the scan is quick anyway. */
 const WORTH_MORE_WORK = 12 * STATEMENT_COST;
-/** The share of the scan's expected time that the other side of a join may take. */
-const SIDE_BUDGET = 0.04;
-const MIN_SIDE_MS = 40;
-const MAX_SIDE_MS = 30_000;
 /** A lookup on a ranking's own column waits for the ranking if it takes longer than this. */
 const QUICK_LOOKUP = 4 * STATEMENT_COST;
 /** The share of the scan's expected time that a lookup may take only to tell a ranking which rows to look at. */
@@ -94,7 +95,10 @@ class UsePlanner {
   readonly #consulted: ClauseReport[] = [];
   readonly #declined: ClauseReport[];
   #search: CoverageSearch | undefined;
+  #earlyStop: EarlyStop | undefined;
   #isNarrowed = false;
+  /** Whether the budget has paid for looking into the use's rankings. */
+  #mayRank = false;
 
   constructor(use: Use, context: UseContext) {
     this.#use = use;
@@ -121,7 +125,9 @@ class UsePlanner {
     const isLearnable = clauses.length > 0 && clauses.every(({ length }) => length > 0);
     const cache = isLearnable ? request.runtime.cache : undefined;
     const own = await this.#narrowing(clauses, written, cache);
+    this.#earlyStop = this.#earlyStopOf(own);
     // A cursor such as `at < $1` holds for much of the lake. The ranking applies it too, and looks only near the cursor.
+    this.#mayRank = this.#use.rankings !== undefined && this.#context.budget.pays(WORK.ranking);
     const mayWait = !lookups.exhaustive && (await this.#rankingPlans(own)).length > 0;
     const waits = (plan: CoveragePlan): boolean =>
       mayWait &&
@@ -142,19 +148,26 @@ class UsePlanner {
     return own;
   }
 
+  /** A subquery in the filter may pass any share of the rows, so nothing is assumed beside one. */
+  #earlyStopOf({ clauses, plans }: Narrowing): EarlyStop | undefined {
+    const { links, dropped } = this.#predicate;
+    const counts = this.#use.stopsAfter?.map(integerOf);
+    if (!counts || counts.includes(undefined) || links.length > 0) return undefined;
+    const served = new Set(plans.flatMap((plan) => plan.clauses));
+    const unserved = this.#predicate.clauses.length - Math.min(served.size, clauses.length);
+    return { rows: sum(counts, Number), unknownConditions: unserved + dropped.length };
+  }
+
   async byLinks(): Promise<void> {
-    const { scan, lookups, request } = this.#context;
+    const { scan, request, budget } = this.#context;
     const target = { use: this.#use.id, isOnPartitions: (expr: Expr) => partitionKeyOf(expr, scan.lake) !== undefined };
     for (const link of request.mode === 'side' ? [] : this.#predicate.links) {
       try {
+        budget.spend(WORK.clause);
         const conditions = this.#servedConditions(link);
         if (!this.#isWorthMore()) throw new Refusal('not-worth-it');
-        const budgetMs = lookups.exhaustive
-          ? MAX_SIDE_MS
-          : Math.max(MIN_SIDE_MS, SIDE_BUDGET * (this.#search?.scanCost ?? 0));
         const found = await joinClauses({ ...link, conditions }, target, {
           statement: this.#context,
-          budgetMs,
           visited: [],
         });
         const { clauses, written } = await this.#settle(found, () => link.written);
@@ -219,6 +232,7 @@ class UsePlanner {
   }
 
   #whyUnranked(): Reason {
+    if (!this.#mayRank) return reason('over-budget');
     const [order] = firstRowsOf(this.#use, this.#context)?.orders ?? [];
     const why = order && whyUnserved([op('is null', order.expr)], this.#scan);
     // These two name no index that nearly fits.
@@ -227,7 +241,7 @@ class UsePlanner {
 
   async #rankingPlans({ clauses, ran }: Narrowing): Promise<CoveragePlan[]> {
     const known = firstRowsOf(this.#use, this.#context);
-    if (!known || clauses.some(({ length }) => length === 0)) return [];
+    if (!known || !this.#mayRank || clauses.some(({ length }) => length === 0)) return [];
     const byRows = new Set([...ran].filter(knowsRows).flatMap((plan) => plan.clauses));
     const isCoveredTightly =
       this.#predicate.dropped.length === 0 &&
@@ -253,7 +267,7 @@ class UsePlanner {
     return isDivisible && (this.#context.lookups.exhaustive || scanCost > WORTH_MORE_WORK);
   }
 
-  /** The clauses without the clock and without constant atoms, and each as the report shows it. */
+  /** Those clauses that the budget pays for, without the clock and constant atoms, and each as the report shows it. */
   async #settle(
     all: readonly Clause[],
     shown: (clause: Clause) => Expr,
@@ -261,7 +275,9 @@ class UsePlanner {
     const { lookups, catalog } = this.#context;
     const clauses: Clause[] = [];
     const written: Expr[] = [];
-    for (const clause of all) {
+    const { paid, unpaid } = payForClauses(all, this.#context.budget);
+    for (const expr of new Set(unpaid.map(shown))) this.#decline(describe(expr), reason('over-budget'));
+    for (const clause of paid) {
       const settled = await settleClause(clause, catalog.functions, lookups);
       if (!settled) this.#decline(describe(shown(clause)), reason('not-deterministic', 'the clock'));
       this.#guards.push(...(settled?.guards ?? []));
@@ -322,7 +338,8 @@ class UsePlanner {
     const search = await findCoverage(groups, plans, {
       strategy: strategy ?? (lookups.exhaustive ? 'tightest' : 'balanced'),
       feedback: feedback.get(home) ?? feedback.set(home, new Feedback()),
-      overhead: scan.confirm && !this.#isNarrowed ? CHECK_COST * listing.files.length : 0,
+      overhead: this.#isNarrowed ? 0 : FIXED_CHECK_COST + (scan.confirm ? CHECK_COST * listing.files.length : 0),
+      earlyStop: this.#earlyStop,
       start: this.#search?.coverage,
       onFirstLookup: startChecks,
       signal: request.signal,

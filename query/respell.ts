@@ -1,3 +1,4 @@
+import { unlessRefused } from '../base/reasons.ts';
 import type { Functions } from '../sql/catalog.ts';
 import { withNumberedParameters } from '../sql/numbering.ts';
 import { type PlannedQuery, plannedQuery } from '../sql/planned-query.ts';
@@ -6,24 +7,25 @@ import { sourcesIn } from '../sql/sources.ts';
 import { subqueryMacrosIn, withSubqueryMacros } from '../sql/subquery-macros.ts';
 import { tokenize } from '../sql/tokens.ts';
 import { catalogOf } from './analyse.ts';
+import { functionsFor } from './functions.ts';
 import { macroSource } from './macro-source.ts';
 import type { Request } from './request.ts';
-import { warmUp } from './warm-up.ts';
 
 export interface Respelled {
   /** It means what the written statement does, and takes its place only if files are skipped. */
   readonly sql: string;
   readonly planned: PlannedQuery;
+  readonly functions: Functions;
   /** The list of functions from which scalar macros were written into `sql`, if any were. */
   readonly inlinedFrom?: Functions | undefined;
 }
 
 /** The statement in a spelling in which its macros can be followed. One that calls none stays as it is. */
-export async function respell(written: string, request: Request): Promise<Respelled> {
+export async function respell(written: string, planned: PlannedQuery, request: Request): Promise<Respelled> {
   const { session, runtime } = request;
-  const planned = plannedQuery(written);
-  if (!session.knowsFunctions) await warmUp(planned.text, request);
-  const [snapshot, functions] = [await session.snapshot(), await session.functions()];
+  // A first statement waits for both, and they use different connections.
+  const [snapshot] = await Promise.all([session.snapshot(), runtime.parser.parse(planned.text).catch(unlessRefused)]);
+  const functions = await functionsFor(planned.text, snapshot, request);
   const catalog = catalogOf(snapshot, functions);
   const hasSubqueryMacros = functions.macroIds.size > 0 && subqueryMacrosIn(tokenize(written), catalog).length > 0;
   const mayMoveMarks =
@@ -32,6 +34,6 @@ export async function respell(written: string, request: Request): Promise<Respel
   const context = { catalog, parser: runtime.parser, source: macroSource(snapshot, request) };
   const sql = hasSubqueryMacros ? await withSubqueryMacros(numbered, context) : numbered;
   return sql === written
-    ? { sql, planned }
-    : { sql, planned: plannedQuery(sql), inlinedFrom: sql === numbered ? undefined : functions };
+    ? { sql, planned, functions }
+    : { sql, planned: plannedQuery(sql), functions, inlinedFrom: sql === numbered ? undefined : functions };
 }

@@ -5,15 +5,12 @@ import type { CatalogEntry, Functions } from '../sql/catalog.ts';
 
 /** What a connection's names and settings mean. Reading the catalog is too slow to do for every statement. */
 export interface Snapshot {
-  readonly takenAt: number;
   readonly settings: Settings;
   /** The session's own settings, which a private connection must be given. */
   readonly mirror: Settings;
   readonly currentDatabase: string;
   readonly searchPath: string;
   readonly entries: ReadonlyMap<string, readonly CatalogEntry[]>;
-  /** Matches every text that names a view. */
-  readonly viewNames: RegExp | undefined;
   readonly columns: Map<CatalogEntry, readonly Column[]>;
 }
 
@@ -29,12 +26,14 @@ export interface UserSession {
   readonly knowsFunctions: boolean;
   /** Whether the user is known to have macros, or may have made one since the functions were listed. */
   readonly mayHaveMacros: boolean;
-  /** Whether the text may name a view. A wrong "no" costs only speed. */
-  mayNameView(sql: string): Promise<boolean>;
+  /** The definitions of the views that a text may name and that may read files. One that is missed costs only speed. */
+  lakeViewsIn(sql: string): Promise<string[]>;
   snapshot(): Promise<Snapshot>;
   /** Throws a `Refusal` if the catalog may not be read now, as `columnsOf` and `confirm` do. */
   requireCatalog(): Promise<void>;
   functions(afresh?: boolean): Promise<Functions>;
+  /** True only if no macro has replaced one of these built-in functions, and the user is not known to have made any. */
+  areBuiltIn(names: readonly string[]): Promise<boolean>;
   mayBeMacros(names: readonly string[]): Promise<boolean>;
   /** Whether this connection sees just the macros of this list. If not, the next list is made afresh. */
   confirmMacros(functions: Functions): Promise<boolean>;

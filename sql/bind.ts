@@ -71,9 +71,10 @@ export async function bindStatement(
   const unseen = binder.unseen ?? unknown.map((names) => whyUnseen(names, catalog, cteNames)).find(Boolean);
   const expandsMacros = binder.expandsMacros || bodies.length > 0;
   const hasHiddenInputs = binder.callsTableFunction || hasUnknownTables;
+  const showsPositions = mentions({ documents, calls }, catalog, ['file_index']);
   const sites = binder.sites.map(({ site, inlining }) => {
     site.refusal ??= inlining.find(({ refusal }) => refusal)?.refusal;
-    if (mentions({ documents, calls }, catalog, ['file_index'])) site.refusal ??= reason('position-dependent');
+    if (showsPositions) site.refusal ??= reason('position-dependent');
     return site;
   });
   const doubts = { hidesCteUses, hasUnknownTables, hasHiddenInputs, unseen, callsUnknown };

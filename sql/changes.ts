@@ -1,5 +1,5 @@
 import { afterExplain, splitStatements } from './statements.ts';
-import { isSymbol, isWord, type Token, tokenize } from './tokens.ts';
+import { firstTokens, isSymbol, isWord, type Token, tokenize } from './tokens.ts';
 
 /** What a statement may change of what planning relies on. In doubt it is taken to change a thing. */
 export interface Changes {
@@ -42,7 +42,7 @@ function onlyTrue(changes: Changes): Changes {
 
 function changesOfOne(sql: string): Changes {
   // Most statements are told by their start, which spares reading a long list of values.
-  if (touchesOnlyRows(tokenize(sql, LEADING_TOKENS))) return {};
+  if (touchesOnlyRows(firstTokens(sql, LEADING_TOKENS))) return {};
   const all = tokenize(sql);
   const start = afterExplain(all);
   const tokens = all.slice(start);
@@ -72,5 +72,12 @@ function isKnownCall([, name, next]: readonly Token[]): boolean {
 
 function touchesOnlyRows(tokens: readonly Token[]): boolean {
   const first = tokens.find((token) => !isSymbol(token, '('));
-  return isWord(first, ...TOUCH_ONLY_ROWS) || (isWord(tokens[0], 'copy') && isSymbol(tokens[1], '('));
+  return isWord(first, ...TOUCH_ONLY_ROWS) || (isWord(tokens[0], 'copy') && !isWord(tokens[1], 'from'));
+}
+
+/** Whether the text is one statement that creates or drops a view. */
+export function createsOrDropsView(sql: string): boolean {
+  const [verb, ...rest] = firstTokens(sql, LEADING_TOKENS);
+  const object = rest.find((token) => !isWord(token, 'or', 'replace', 'temp', 'temporary'));
+  return isWord(verb, 'create', 'drop') && isWord(object, 'view') && splitStatements(sql).length === 1;
 }

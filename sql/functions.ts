@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import { groupBy } from '../base/collections.ts';
-import { foldName } from '../base/quote.ts';
-import { rowsOf } from '../duckdb/engine.ts';
+import { foldName, quoteName, quoteText } from '../base/quote.ts';
+import { type Engine, rowsOf } from '../duckdb/engine.ts';
+import { planIsAboutMacro } from '../duckdb/failures.ts';
 import type { FunctionClass, Functions, Macro } from './catalog.ts';
+import { formatOfFunction } from './reader.ts';
 import { isSymbol, tokenize } from './tokens.ts';
 
 const CLOCK = /^(now|today|current_date|get_current_timestamp|transaction_timestamp|current_localtimestamp|ago)$/;
@@ -32,6 +34,22 @@ function macroIn([name, type, , , body, , details]: readonly DuckDBValue[]): Omi
 export async function seesMacros(connection: DuckDBConnection, { macroIds }: Functions): Promise<boolean> {
   const rows = await rowsOf(connection, `SELECT function_oid FROM system.main.duckdb_functions() WHERE ${IS_MACRO}`);
   return isDeepStrictEqual(new Set(rows.map(String)), macroIds);
+}
+
+const UNKNOWN_ARGUMENT = '"no such parameter" := 1';
+
+/**
+ * Listing functions is slow, but a macro gives itself away when it is called with a parameter that it does not have.
+ * The calls are bound, and not run, on a private connection that searches the user's schemas.
+ */
+export async function mayBeMacros(engine: Engine, names: readonly string[], searchPath: string): Promise<boolean> {
+  const calls = names.map(
+    (name) => `${formatOfFunction(name) ? 'FROM' : 'SELECT'} ${quoteName(name)}(${UNKNOWN_ARGUMENT})`,
+  );
+  const sql = `SELECT ${calls.map((call) => `system.main.json_serialize_plan(${quoteText(call)})`).join(', ')}`;
+  // The search path may name a schema that only the user's transaction has. Whatever failed, nothing is ruled out.
+  const [plans] = await engine.rows(sql, [], { settings: { search_path: searchPath } }).catch(() => []);
+  return plans?.some((plan) => planIsAboutMacro(String(plan))) ?? true;
 }
 
 /** Classifies every function that a connection can call. It takes some 20 ms, so callers keep the result. */

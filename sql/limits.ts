@@ -8,6 +8,8 @@ export const LIMITS = {
   tableUses: 2_000,
   /** Clauses on one scan. */
   clauses: 1_000,
+  /** Items in all the lists that are bound to one statement. */
+  boundItems: 200_000,
   /** Nodes in a filter once the columns of subqueries are substituted. */
   filterNodes: 200_000,
 } as const;

@@ -1,7 +1,9 @@
+import { sum } from '../base/collections.ts';
 import { foldName, quoteName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import {
   type Column,
+  type Cte,
   type Expr,
   type Join,
   type Parts,
@@ -50,6 +52,8 @@ export interface Environment {
   readonly tableColumns: TableColumns;
   /** A parameter's or variable's value. */
   constantOf(expr: Expr): Expr | undefined;
+  /** Called for each use of a table, view or CTE. It may throw, to end the analysis. */
+  onTableUse?(): void;
 }
 
 export interface Analysis {
@@ -64,6 +68,9 @@ export function pushDown(statement: BoundStatement, environment: Environment): A
   return analyser;
 }
 
+/** The analysis visits about this many times as many tables as the statement names, at most. See `#cte`. */
+const MAX_REPETITION = 8;
+
 class Analyser implements Analysis {
   readonly uses: Use[] = [];
   readonly subqueries = new Map<Query, SubqueryFacts>();
@@ -72,15 +79,21 @@ class Analyser implements Analysis {
   readonly #sizes = new WeakMap<Expr, number>();
   /** The use of each field that a name has resolved to so far. */
   readonly #fieldUses: number[] = [];
+  /** The uses whose rows are all read and sorted before any LIMIT counts them. */
+  readonly #sorted = new Set<Use>();
+  /** The CTEs that were analysed once for all their further mentions. */
+  readonly #closedCtes = new Map<Document, Set<Cte>>();
+  readonly #mostVisits: number;
   #visited = 0;
 
   constructor(statement: BoundStatement, environment: Environment) {
     this.#statement = statement;
     this.#environment = environment;
+    this.#mostVisits = MAX_REPETITION * sum(statement.documents, ({ bindings }) => 1 + bindings.size);
   }
 
   query(query: Query, document: Document, parent: Scope | undefined, conditions: Expr[] = []): Relation {
-    if (this.#statement.hidesCteUses) for (const cte of query.ctes) this.query(cte.query, document, UNKNOWN_SCOPE);
+    if (this.#statement.hidesCteUses) for (const cte of query.ctes) this.#closeCte(cte, document);
     let relation = UNKNOWN_RELATION;
     if (query.kind === 'select') {
       relation = this.#select(query, document, parent, conditions);
@@ -97,6 +110,7 @@ class Analyser implements Analysis {
         rank(relation, topKOfSet(query, relation.outputs, limit));
       }
     }
+    if (query.orderBy.length > 0) for (const use of relation.plain ?? []) this.#sorted.add(use);
     if (query.distinct) relation = { ...relation, outputs: mergedOutputs(relation.outputs), plain: undefined };
     return query.cutsRows || (query.picksRows && query.kind !== 'select') ? blockFilters(relation) : relation;
   }
@@ -163,6 +177,8 @@ class Analyser implements Analysis {
     const keepsRows = !has((part) => classOf(part) === 'other');
     const rankings = keepsRows ? topK(select, outputs, ordered, limit) : extremes(select, outputs, functions);
     if (!select.distinct && select.rest.length === 0) rank(rows, rankings);
+    if (limit && keepsRows && ordered.length === 0 && !select.distinct && select.rest.length === 0)
+      for (const use of rows.plain ?? []) if (!this.#sorted.has(use)) use.stopsAfter = limit;
     // A filter on the one row of an aggregate says nothing of which rows are the first.
     if (rankings && !keepsRows) return { outputs, reach: new Map(), blocked: [] };
     return { ...rows, outputs, plain: keepsRows && !select.qualify ? rows.plain : undefined };
@@ -171,6 +187,7 @@ class Analyser implements Analysis {
   #from(ref: TableRef, document: Document, parent: Scope | undefined, isJoined = false): From {
     if (++this.#visited > LIMITS.tableUses)
       throw new Refusal('too-large', `more than ${LIMITS.tableUses} uses of tables`);
+    this.#environment.onTableUse?.();
     if (ref.kind === 'join') return this.#join(ref, document, parent);
     if (ref.kind === 'empty')
       return { outputs: [], reach: new Map(), blocked: [], scope: { tables: [], using: new Map() } };
@@ -238,11 +255,8 @@ class Analyser implements Analysis {
         const [inner, firstUse] = [binding.expansion.document, this.uses.length];
         return withoutOuterFields(this.query(inner.parsed.query, inner, parent), firstUse);
       }
-      case 'cte': {
-        // A CTE may be correlated with the query that defines it, which is not this one.
-        const relation = this.query(binding.cte.query, binding.document, undefined);
-        return { ...relation, outputs: renamed(relation.outputs, binding.cte.columns) };
-      }
+      case 'cte':
+        return this.#cte(binding.cte, binding.document);
       case 'view': {
         const relation = this.query(binding.view.document.parsed.query, binding.view.document, undefined);
         return { ...relation, outputs: renamed(relation.outputs, binding.view.columns) };
@@ -250,6 +264,28 @@ class Analyser implements Analysis {
       default:
         return UNKNOWN_RELATION;
     }
+  }
+
+  /**
+   * Each mention of a CTE gets uses of its own, so that its filters reach the scans within. Where CTEs use each other
+   * twice, that doubles the work at each step. So after many visits, a CTE is analysed once more with no filter from
+   * outside, which keeps all the rows that any further mention can see.
+   */
+  #cte(cte: Cte, document: Document): Relation {
+    if (this.#visited > this.#mostVisits) {
+      this.#closeCte(cte, document);
+      return UNKNOWN_RELATION;
+    }
+    // A CTE may be correlated with the query that defines it, which is not this one.
+    const relation = this.query(cte.query, document, undefined);
+    return { ...relation, outputs: renamed(relation.outputs, cte.columns) };
+  }
+
+  #closeCte(cte: Cte, document: Document): void {
+    const closed = this.#closedCtes.get(document) ?? new Set<Cte>();
+    if (closed.has(cte)) return;
+    this.#closedCtes.set(document, closed.add(cte));
+    this.query(cte.query, document, UNKNOWN_SCOPE);
   }
 
   #use(source: Pick<Use, 'site' | 'table' | 'constants'>, columns: readonly Column[] | undefined): Relation {

@@ -22,11 +22,17 @@ function matchEnd(pattern: RegExp, sql: string, start: number): number | undefin
   return pattern.test(sql) ? pattern.lastIndex : undefined;
 }
 
-function quotedEnd(sql: string, start: number, backslashes: boolean): number {
-  const quote = sql[start];
+function quotedEnd(sql: string, start: number): number {
+  const quote = sql.charAt(start);
+  for (let index = sql.indexOf(quote, start + 1); index >= 0; index = sql.indexOf(quote, index + 2))
+    if (sql[index + 1] !== quote) return index + 1;
+  return sql.length;
+}
+
+function escapedEnd(sql: string, start: number): number {
   for (let index = start + 1; index < sql.length; index++) {
-    if (backslashes && sql[index] === '\\') index++;
-    else if (sql[index] === quote && sql[++index] !== quote) return index;
+    if (sql[index] === '\\') index++;
+    else if (sql[index] === "'" && sql[++index] !== "'") return index;
   }
   return sql.length;
 }
@@ -50,10 +56,10 @@ function tokenAt(sql: string, start: number): Token {
   const first = sql.charAt(start);
   if (first === "'" || first === '"') {
     const unquote = (text: string): string => text.slice(1, -1).replaceAll(first + first, first);
-    return token(first === "'" ? 'string' : 'name', quotedEnd(sql, start, false), unquote);
+    return token(first === "'" ? 'string' : 'name', quotedEnd(sql, start), unquote);
   }
   if ((first === 'e' || first === 'E') && sql[start + 1] === "'") {
-    return token('string', quotedEnd(sql, start + 1, true));
+    return token('string', escapedEnd(sql, start + 1));
   }
   const tagEnd = first === '$' ? matchEnd(DOLLAR_TAG, sql, start) : undefined;
   if (tagEnd !== undefined) {
@@ -69,8 +75,19 @@ function tokenAt(sql: string, start: number): Token {
   return parameter === undefined ? token('symbol', start + 1) : token('parameter', parameter);
 }
 
+/** Several steps look at each statement's tokens in turn, so those of the latest text are kept, unless it is long. */
+let latest: { readonly sql: string; readonly tokens: readonly Token[] } | undefined;
+const MAX_KEPT_CHARACTERS = 50_000;
+
 /** Finds where things start and end in SQL text. What they mean is for DuckDB's parser to say. */
-export function tokenize(sql: string, most = Number.POSITIVE_INFINITY): Token[] {
+export function tokenize(sql: string): readonly Token[] {
+  if (latest?.sql === sql) return latest.tokens;
+  const tokens = firstTokens(sql, Number.POSITIVE_INFINITY);
+  if (sql.length <= MAX_KEPT_CHARACTERS) latest = { sql, tokens };
+  return tokens;
+}
+
+export function firstTokens(sql: string, most: number): Token[] {
   const tokens: Token[] = [];
   let index = 0;
   while (index < sql.length && tokens.length < most) {
@@ -116,8 +133,10 @@ export function findOutsideBrackets(
   return tokens.length;
 }
 
+const ANY_WIDE_SPACE = new RegExp(`[${WIDE_SPACE}]`);
+
 export function hasWideSpace(sql: string): boolean {
-  return new RegExp(`[${WIDE_SPACE}]`).test(sql);
+  return ANY_WIDE_SPACE.test(sql);
 }
 
 /** DuckDB makes wide spaces plain outside quotes, but takes a quote in a comment for a real one. */

@@ -39,6 +39,8 @@ export interface Use {
   readonly filters: Filter[];
   /** A row matters only if it is among the first of one of these. */
   rankings?: readonly Ranking[];
+  /** A guess that DuckDB stops reading once it has as many rows as these constants add up to. It can change only the time. */
+  stopsAfter?: readonly Expr[];
   /** A filter was written above an operator that it cannot move below. */
   blocked?: boolean;
 }

@@ -12,9 +12,19 @@ const GRAMS_PER_NEEDLE = 24;
 const DROPPED_BITS = 13;
 const BYTES_PER_ENTRY = 2.5;
 
+/**
+ * `substring(v, i, 3)` takes time in proportion to `i`, and to all of `v` unless that is ASCII. So a value is first cut
+ * into pieces of this many characters, and each piece is joined to the start of the next, for the grams that span both.
+ */
+const PIECE = 64;
+
 function gramsSql(staged: string, length: number): string {
+  const values = `SELECT DISTINCT v COLLATE "binary" AS v, f FROM ${staged}`;
+  const cut = `SELECT regexp_extract_all(v, '(?s).{1,${PIECE}}') AS pieces, f FROM (${values})`;
+  const pieces = `SELECT concat(piece, left(next, ${length - 1})) AS v, f FROM (
+    SELECT unnest(pieces) AS piece, unnest(pieces[2:]) AS next, f FROM (${cut}))`;
   return `SELECT DISTINCT substring(v, i, ${length}) COLLATE "binary" AS v, f FROM (
-    SELECT v, f, unnest(range(1, length(v) - ${length - 2})) AS i FROM (SELECT DISTINCT v COLLATE "binary" AS v, f FROM ${staged}))`;
+    SELECT v, f, unnest(range(1, length(v) - ${length - 2})) AS i FROM (${pieces}))`;
 }
 
 /** One read for each of some grams of the needle. Where case is ignored, a gram may have several keys. */

@@ -1,0 +1,82 @@
+import { sum } from '../base/collections.ts';
+import type { Bound } from '../duckdb/engine.ts';
+import { fileCost, type Medium, STATEMENT_COST } from '../estimators/cost.ts';
+import { LISTING_COST } from '../estimators/early-stop.ts';
+import type { Expr } from '../sql/ast.ts';
+import type { Clause } from '../sql/cnf.ts';
+import { hasField } from '../sql/expr.ts';
+import type { Budget } from './budget.ts';
+
+// What the steps of planning are expected to take, in the milliseconds of estimators/cost.ts.
+
+export const WORK = {
+  /** Parsing and binding one token. */
+  token: 0.012,
+  /** Finding one scan's index, and checking its folder. */
+  scan: 0.1,
+  /** Carrying filters to one use of a table, view or CTE. */
+  tableUse: 0.02,
+  /** Turning one filter on one use into clauses. */
+  filter: 0.03,
+  /** Asking the pruners about one clause, and weighing what they offer. */
+  clause: 0.1,
+  /** Placing one constant or key in a column's order, and estimating its rows. */
+  key: 0.005,
+  /** Having DuckDB convert constants that are not plain, or compare them with the values in paths. */
+  conversion: 2 * STATEMENT_COST,
+  /** Planning and reading the other side of a join, apart from its rows. */
+  joinSide: 5 * STATEMENT_COST,
+  /** Beginning, testing and ending the transaction in which a side's tables are read. */
+  isolation: 2 * STATEMENT_COST,
+  /** Weighing the ways to find the first rows of a ranking. */
+  ranking: STATEMENT_COST,
+} as const;
+
+/** What plain DuckDB is expected to take to list and read some files. A few large ones weigh as much as many small ones. */
+export function plainCost(medium: Medium, files: number, bytes: number): number {
+  const { open, read } = fileCost(medium, bytes);
+  return files * (LISTING_COST + open) + read;
+}
+
+/** Parsing a statement, and opening its scans. */
+export function readingWork(tokens: number, scans: number): number {
+  return STATEMENT_COST + tokens * WORK.token + scans * WORK.scan;
+}
+
+/** The items of a list or array that is bound as a parameter, and 0 for any other value. */
+export function itemsIn({ value }: Bound): number {
+  return typeof value === 'object' && value !== null && 'items' in value ? value.items.length : 0;
+}
+
+/** Pays for getting offers for as many clauses as it can, the cheapest first. Both lists keep their order. */
+export function payForClauses(clauses: readonly Clause[], budget: Budget): { paid: Clause[]; unpaid: Clause[] } {
+  const priced = clauses.map((clause) => ({
+    clause,
+    work: WORK.clause + sum(clause, keysIn) * WORK.key,
+    conversion: clause.some(needsConversion) ? WORK.conversion : 0,
+  }));
+  const paid = new Set<Clause>();
+  // One statement converts the constants of all the clauses.
+  let converts = false;
+  for (const { clause, work, conversion } of priced.sort((a, b) => a.work + a.conversion - b.work - b.conversion)) {
+    if (!budget.pays(work + (converts ? 0 : conversion))) break;
+    paid.add(clause);
+    converts ||= conversion > 0;
+  }
+  return { paid: clauses.filter((clause) => paid.has(clause)), unpaid: clauses.filter((clause) => !paid.has(clause)) };
+}
+
+function keysIn(expr: Expr): number {
+  if (expr.kind === 'bound') return 1 + itemsIn(expr);
+  return expr.kind === 'literal' ? 1 : sum(expr.args, keysIn);
+}
+
+/** Integers, texts, dates and single bound values are mostly placed without asking DuckDB. */
+function needsConversion(atom: Expr): boolean {
+  const isPlain = (part: Expr): boolean => {
+    if (part.kind === 'cast') return /^(DATE|TIMESTAMP)$/.test(part.type) && part.args.every(isPlain);
+    if (part.kind === 'bound') return itemsIn(part) === 0;
+    return part.kind === 'literal' && (part.type === 'string' || part.type === 'integer');
+  };
+  return !atom.args.every((part) => hasField(part) || isPlain(part));
+}

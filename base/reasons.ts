@@ -56,6 +56,8 @@ export const REASONS = {
   'not-worth-it': "The lookup would cost more than it saves. The strategy 'tightest' runs it anyway.",
   'over-budget':
     "Planning this would take too large a share of the statement's own time. The strategy 'tightest' plans it anyway.",
+  'pruned-by-duckdb':
+    'DuckDB drops files by this filter on their paths, sooner than lakeskip could check the lake. Nothing needs doing.',
   'all-files-match': 'Every file may hold a match. A more selective filter would help.',
   'kept-for-schema': 'Some files cannot match, but DuckDB needs them to find the columns. Declaring those may help.',
   'lookup-failed': 'The lookup failed, so every file was kept. TRY_CAST avoids failures on values that do not convert.',

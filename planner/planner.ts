@@ -17,6 +17,8 @@ export interface PlanOptions {
   /** What skipping costs beyond the lookups, such as checking every file's identity. */
   readonly overhead: number;
   readonly earlyStop?: EarlyStop | undefined;
+  /** The plans whose files plain DuckDB drops by itself, after it has taken `cost` to list them all. */
+  readonly native?: { readonly plans: readonly CoveragePlan[]; readonly cost: number } | undefined;
   /** What earlier planning has already ruled out. */
   readonly start?: Coverage | undefined;
   /** Called once it is clear that some lookup will run. */
@@ -72,12 +74,17 @@ export async function findCoverage(
   const expect = (next: readonly number[]): Remainder[] =>
     forecasts.map((forecast, index) => forecast.after(next, done, at(found, index)));
   const share = options.earlyStop ? shareRead(options.earlyStop, fromStart([...plans.keys()])) : 1;
-  const total = (next: readonly number[]): number =>
-    CAUTION * sum(next, (plan) => at(plans, plan).cost) +
-    (next.length > 0 && steps.length === 0 ? options.overhead : 0) +
+  const scanAfter = (next: readonly number[]): number =>
     sum(expect(next).entries(), ([index, remainder]) =>
       stoppedCost(scanCost(at(groups, index), remainder), remainder.files, share),
     );
+  const { native } = options;
+  const asWritten = native && native.cost + scanAfter(native.plans.map((plan) => plans.indexOf(plan)));
+  const total = (next: readonly number[]): number => {
+    const lookups = CAUTION * sum(next, (plan) => at(plans, plan).cost);
+    if (steps.length > 0) return lookups + scanAfter(next);
+    return next.length > 0 ? lookups + options.overhead + scanAfter(next) : (asWritten ?? scanAfter(next));
+  };
 
   await giveWay();
   const alone = plans.map((_, plan) => total([plan]));

@@ -5,8 +5,6 @@ import { causeOf } from '../duckdb/failures.ts';
 import { QUIRKS } from '../duckdb/quirks.ts';
 import { SandboxError } from '../duckdb/sandbox.ts';
 import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../duckdb/settings.ts';
-import { LISTING_COST } from '../estimators/early-stop.ts';
-import { scanCost } from '../estimators/forecast.ts';
 import { expandFolders, parsePatterns, WILDCARD } from '../lake/paths/pattern.ts';
 import { allowsFolder, requireReach } from '../lake/paths/reach.ts';
 import { spellsOutColumns } from '../lake/reading/ways.ts';
@@ -18,7 +16,7 @@ import { contains, isOp, stringOf } from '../sql/expr.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
 import type { Use } from '../sql/use.ts';
-import type { Budget } from './budget.ts';
+import { Budget } from './budget.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
 import { functionsFor } from './functions.ts';
 import { macroSource } from './macro-source.ts';
@@ -26,7 +24,7 @@ import { type LakeScan, type OpenScan, openScan } from './open-scan.ts';
 import type { Request } from './request.ts';
 import { requireSameStore } from './same-store.ts';
 import type { Snapshot } from './user-session.ts';
-import { itemsIn, readingWork, WORK } from './work.ts';
+import { fullScanCost, globCost, itemsIn, readingWork, WORK } from './work.ts';
 
 /** A query whose scans are known, each with its paths and catalogs or with the reason why it is left alone. */
 export interface BoundQuery {
@@ -171,16 +169,28 @@ export function isIndexed({ catalogs }: LakeScan): boolean {
 }
 
 /** A scan of a few named files is cheap to describe, and may be the small side of a join. */
-function isSmall({ patterns }: LakeScan): boolean {
+export function isSmall({ patterns }: LakeScan): boolean {
   return patterns.length <= 8 && !patterns.some(({ text }) => WILDCARD.test(text));
 }
 
-/** Lists the files of the scans that have an index or are small, and learns their columns. */
-export async function openScans(query: BoundQuery, request: Request, budget: Budget): Promise<OpenScan[]> {
+/** Lists the files of the scans that `wanted` picks, learns their columns, and carries the filters down to them. */
+export async function filterScans(
+  query: BoundQuery,
+  wanted: (scan: LakeScan) => boolean,
+  request: Request,
+): Promise<FilteredScans> {
+  return findFilters(query, await openScans(query, wanted, request), request, new Budget('tightest'));
+}
+
+export async function openScans(
+  query: BoundQuery,
+  wanted: (scan: LakeScan) => boolean,
+  request: Request,
+): Promise<OpenScan[]> {
   const { snapshot, statement, refusals } = query;
   const text = statement.documents.map(({ parsed }) => parsed.text).join();
   const opened: OpenScan[] = [];
-  for (const scan of query.scans.filter((some) => isIndexed(some) || isSmall(some))) {
+  for (const scan of query.scans.filter(wanted)) {
     await refusing(
       scan.site,
       refusals,
@@ -188,22 +198,18 @@ export async function openScans(query: BoundQuery, request: Request, budget: Bud
       async () => void opened.push(await openScan(scan, text, snapshot, request)),
     );
   }
-  for (const scan of opened)
-    budget.expect(
-      scan,
-      sum(scan.lake.groups, (group) => group.files * LISTING_COST + scanCost(group, { files: group.files })),
-    );
   return opened;
 }
 
 /** Carries the filters down to the opened scans. Throws a `Refusal` if that uses up the budget. */
-export function filterScans(
+export function findFilters(
   query: BoundQuery,
   opened: readonly OpenScan[],
   request: Request,
   budget: Budget,
 ): FilteredScans {
   const { snapshot, catalog, statement, constantOf, tableColumns } = query;
+  for (const scan of opened) budget.expect(scan, globCost(scan.lake.listing) + fullScanCost(scan.lake.groups));
   const tokens = sum(statement.documents, ({ parsed }) => parsed.tokens.length);
   budget.spend(readingWork(tokens, statement.sites.length));
   const onTableUse = (): void => budget.spend(WORK.tableUse);

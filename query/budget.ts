@@ -1,5 +1,5 @@
 import { Refusal } from '../base/reasons.ts';
-import type { Request } from './request.ts';
+import type { PlanningOptions } from './request.ts';
 
 /** The share of the plain statement's expected time that planning may spend. */
 const SHARE = 0.1;
@@ -20,8 +20,8 @@ export class Budget {
   #total = 0;
   #spent = 0;
 
-  constructor({ runtime }: Request) {
-    this.#isUnlimited = runtime.options.strategy === 'tightest';
+  constructor(strategy: PlanningOptions['strategy']) {
+    this.#isUnlimited = strategy === 'tightest';
   }
 
   /** Sets the milliseconds that plain DuckDB is expected to take for one scan, in place of any earlier guess. */

@@ -39,7 +39,7 @@ export async function glance(query: string, request: Request): Promise<ScanRepor
   // `explain` has the time to find out whether anything else stands in the way. It comes to the same decision.
   if (indexed.length === 0) return mode === 'explain' ? undefined : scans.map((scan) => reportOf(scan));
 
-  const budget = new Budget(request);
+  const budget = new Budget(runtime.options.strategy);
   const work = readingWork(written.tokens, scans.length);
   // What was indexed is known without a listing, and nearly always shows that a large lake is one.
   for (const scan of indexed) budget.expect(scan, indexedCost(scan));

@@ -8,6 +8,7 @@ import { canStandInList, type Pattern } from '../lake/paths/pattern.ts';
 import { engineOf } from '../lake/reading/facts.ts';
 import { readingsOf } from '../lake/reading/ways.ts';
 import type { Site } from '../sql/document.ts';
+import { listScan } from './listing.ts';
 import type { Request } from './request.ts';
 import { withKeySpellings } from './spellings.ts';
 import { Trouble } from './trouble.ts';
@@ -32,15 +33,11 @@ export interface OpenScan extends LakeScan {
 
 const LAKES_PER_LISTING = 4;
 
-export async function openScan(
-  found: LakeScan,
-  text: string,
-  snapshot: Snapshot,
-  { runtime, signal, startedAt }: Request,
-): Promise<OpenScan> {
+export async function openScan(found: LakeScan, text: string, snapshot: Snapshot, request: Request): Promise<OpenScan> {
+  const { runtime, signal } = request;
   const { site, patterns, catalogs } = found;
   const { settings, mirror } = snapshot;
-  const { listing, confirm } = await runtime.lister.list(patterns, false, startedAt);
+  const { listing, confirm } = await listScan(patterns, catalogs, request);
   if (!listing.complete) throw new Refusal('unsupported-source', 'a path matches no file');
   const segments = preferred(
     catalogs.flatMap((catalog) => catalog.segments),

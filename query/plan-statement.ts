@@ -10,7 +10,15 @@ import { type PlannedQuery, plannedQuery } from '../sql/planned-query.ts';
 import { editsOf, type Replacement } from '../sql/splice.ts';
 import { splice } from '../sql/statements.ts';
 import { hasQuoteInComment, hasWideSpace } from '../sql/tokens.ts';
-import { type BoundQuery, type FilteredScans, filterScans, findScans, isIndexed, openScans } from './analyse.ts';
+import {
+  type BoundQuery,
+  type FilteredScans,
+  findFilters,
+  findScans,
+  isIndexed,
+  isSmall,
+  openScans,
+} from './analyse.ts';
 import { Budget, isOverBudget } from './budget.ts';
 import { Checks } from './checks.ts';
 import type { StatementContext } from './context.ts';
@@ -119,13 +127,13 @@ async function planOnce(
   if (!query.scans.some(isIndexed))
     return { plan: { scans: sites.map((site) => unplannedScan(site, query)), timings } };
 
-  const budget = new Budget(request);
-  const opened = await openScans(query, request, budget);
+  const budget = new Budget(request.runtime.options.strategy);
+  const opened = await openScans(query, (scan) => isIndexed(scan) || isSmall(scan), request);
   const listed = performance.now();
   const checks = new Checks(query, request);
   let filtered: FilteredScans;
   try {
-    filtered = filterScans(query, opened, request, budget);
+    filtered = findFilters(query, opened, request, budget);
   } catch (error) {
     if (!isOverBudget(error)) throw error;
     const reports = new Map(

@@ -29,9 +29,10 @@ import { displayField, fingerprint, toDisplay } from '../sql/print.ts';
 import type { Use } from '../sql/use.ts';
 import type { UseContext } from './context.ts';
 import { joinClauses } from './join-keys.ts';
+import { isPrunedByDuckDB, shareKeptByPath } from './path-pruning.ts';
 import { displayRanking, firstRowsOf } from './rankings.ts';
 import { settleClause } from './settle-clause.ts';
-import { payForClauses, WORK } from './work.ts';
+import { checkCost, fullScanCost, globCost, payForClauses, WORK } from './work.ts';
 
 export interface UsePlan {
   readonly use: Use;
@@ -44,10 +45,6 @@ export interface UsePlan {
   readonly estimatedFiles: number;
 }
 
-/** Checking one file's identity, in milliseconds. */
-const CHECK_COST = 0.005;
-/** Checking the session and the sandbox, which any skipping needs. */
-const FIXED_CHECK_COST = 2 * STATEMENT_COST;
 /** Joins and rankings take a few statements to look into, so they are left alone where the scan is quick anyway. */
 const WORTH_MORE_WORK = 12 * STATEMENT_COST;
 /** A lookup on a ranking's own column waits for the ranking if it takes longer than this. */
@@ -58,6 +55,7 @@ const ROWS_BUDGET = 0.05;
 /** Narrows one use of a scan by its own clauses, then by the keys that it is joined to, then by its ranking. */
 export async function planUse(use: Use, context: UseContext): Promise<UsePlan> {
   const planner = new UsePlanner(use, context);
+  if (await planner.leavesToDuckDB()) return planner.result();
   const own = await planner.byClauses();
   await planner.byLinks();
   await planner.byRankings(own);
@@ -95,6 +93,8 @@ class UsePlanner {
   readonly #consulted: ClauseReport[] = [];
   readonly #declined: ClauseReport[];
   #search: CoverageSearch | undefined;
+  /** The plans for clauses by which plain DuckDB drops files too. */
+  readonly #native = new Set<CoveragePlan>();
   #earlyStop: EarlyStop | undefined;
   #isNarrowed = false;
   /** Whether the budget has paid for looking into the use's rankings. */
@@ -118,6 +118,23 @@ class UsePlanner {
     return { use: this.#use, coverage, isNarrowed: this.#isNarrowed, guards: this.#guards, clauses, estimatedFiles };
   }
 
+  /** Gives up at once where DuckDB would have pruned by path and read the rest before the lake had even been checked. */
+  async leavesToDuckDB(): Promise<boolean> {
+    const { scan, budget, lookups } = this.#context;
+    const { lake, confirm } = scan;
+    const { clauses } = this.#predicate;
+    const byPath = new Set(clauses.filter((clause) => isPrunedByDuckDB(clause, lake)));
+    if (byPath.size === 0 || lookups.exhaustive) return false;
+    const plain = globCost(lake.listing) + shareKeptByPath([...byPath], lake) * fullScanCost(lake.groups);
+    budget.expect(scan, plain);
+    if (plain > WORK.conversion + checkCost({ listing: lake.listing, confirm })) return false;
+    for (const clause of byPath) this.#decline(describe(joinedBy('or', clause)), reason('pruned-by-duckdb'));
+    for (const clause of clauses.filter((some) => !byPath.has(some)))
+      this.#decline(describe(joinedBy('or', clause)), reason('not-worth-it'));
+    await this.#run([], () => ALL_ROWS);
+    return true;
+  }
+
   async byClauses(): Promise<Narrowing> {
     const { lookups, request } = this.#context;
     const { clauses, written } = await this.#settle(this.#predicate.clauses, (clause) => joinedBy('or', clause));
@@ -126,6 +143,9 @@ class UsePlanner {
     const cache = isLearnable ? request.runtime.cache : undefined;
     const own = await this.#narrowing(clauses, written, cache);
     this.#earlyStop = this.#earlyStopOf(own);
+    const isByPath = (clause: number): boolean => isPrunedByDuckDB(at(clauses, clause), this.#scan.lake);
+    for (const plan of own.plans)
+      if (plan.cost === 0 && plan.clauses.length > 0 && plan.clauses.every(isByPath)) this.#native.add(plan);
     // A cursor such as `at < $1` holds for much of the lake. The ranking applies it too, and looks only near the cursor.
     this.#mayRank = this.#use.rankings !== undefined && this.#context.budget.pays(WORK.ranking);
     const mayWait = !lookups.exhaustive && (await this.#rankingPlans(own)).length > 0;
@@ -316,11 +336,13 @@ class UsePlanner {
   #declineUntried({ clauses, written, plans, ran }: Narrowing): void {
     const isNever = clauses.some(({ length }) => length === 0);
     const offered = new Set(plans.flatMap((plan) => plan.clauses));
+    const native = new Set(plans.filter((plan) => this.#native.has(plan)).flatMap((plan) => plan.clauses));
     const tried = new Set([...ran].flatMap((plan) => plan.clauses));
     for (const [position, clause] of clauses.entries()) {
       // All the clauses of a link are shown as the same text.
       if (tried.has(position) || written[position] === written[position - 1]) continue;
-      const why = offered.has(position) || isNever ? reason('not-worth-it') : whyUnserved(clause, this.#scan);
+      const code = native.has(position) ? 'pruned-by-duckdb' : 'not-worth-it';
+      const why = offered.has(position) || isNever ? reason(code) : whyUnserved(clause, this.#scan);
       this.#decline(describe(at(written, position)), why);
     }
   }
@@ -335,10 +357,12 @@ class UsePlanner {
     const { groups, listing } = scan.lake;
     const { feedback } = request.runtime;
     const home = groups[0]?.segment?.home.folder ?? '';
+    const native = plans.filter((plan) => this.#native.has(plan));
     const search = await findCoverage(groups, plans, {
       strategy: strategy ?? (lookups.exhaustive ? 'tightest' : 'balanced'),
       feedback: feedback.get(home) ?? feedback.set(home, new Feedback()),
-      overhead: this.#isNarrowed ? 0 : FIXED_CHECK_COST + (scan.confirm ? CHECK_COST * listing.files.length : 0),
+      overhead: this.#isNarrowed ? 0 : checkCost({ listing, confirm: scan.confirm }),
+      native: native.length > 0 && !this.#isNarrowed ? { plans: native, cost: globCost(listing) } : undefined,
       earlyStop: this.#earlyStop,
       start: this.#search?.coverage,
       onFirstLookup: startChecks,

@@ -2,6 +2,9 @@ import { sum } from '../base/collections.ts';
 import type { Bound } from '../duckdb/engine.ts';
 import { fileCost, type Medium, STATEMENT_COST } from '../estimators/cost.ts';
 import { LISTING_COST } from '../estimators/early-stop.ts';
+import { type GroupStats, scanCost } from '../estimators/forecast.ts';
+import type { Listed } from '../lake/listing/lister.ts';
+import type { Listing } from '../lake/listing/listing.ts';
 import type { Expr } from '../sql/ast.ts';
 import type { Clause } from '../sql/cnf.ts';
 import { hasField } from '../sql/expr.ts';
@@ -22,7 +25,7 @@ export const WORK = {
   clause: 0.1,
   /** Placing one constant or key in a column's order, and estimating its rows. */
   key: 0.005,
-  /** Having DuckDB convert constants that are not plain, or compare them with the values in paths. */
+  /** Having DuckDB convert constants that are not plain. */
   conversion: 2 * STATEMENT_COST,
   /** Planning and reading the other side of a join, apart from its rows. */
   joinSide: 5 * STATEMENT_COST,
@@ -36,6 +39,53 @@ export const WORK = {
 export function plainCost(medium: Medium, files: number, bytes: number): number {
   const { open, read } = fileCost(medium, bytes);
   return files * (LISTING_COST + open) + read;
+}
+
+/** DuckDB's glob, and lakeskip's check that the files are unchanged, both take far longer for a folder than for a file. */
+const GLOB_PER_FOLDER = 0.035;
+const CHECK_PER_FOLDER = 0.08;
+const CHECK_PER_FILE = 0.005;
+/** Checking the session and the sandbox. */
+const CHECK_OF_SESSION = 2 * STATEMENT_COST;
+
+/** What plain DuckDB is expected to take to list a lake. */
+export function globCost(listing: Listing): number {
+  return listing.files.length * LISTING_COST + foldersIn(listing) * GLOB_PER_FOLDER;
+}
+
+/** What plain DuckDB is expected to take to read all the files of a lake, once it has listed them. */
+export function fullScanCost(groups: readonly GroupStats[]): number {
+  return sum(groups, (group) => scanCost(group, { files: group.files }));
+}
+
+/** The checks that must pass before any file is skipped. */
+export function checkCost({ listing, confirm }: Listed): number {
+  return (
+    CHECK_OF_SESSION + (confirm ? listing.files.length * CHECK_PER_FILE + foldersIn(listing) * CHECK_PER_FOLDER : 0)
+  );
+}
+
+const SAMPLED_PATHS = 256;
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
+const folderCounts = new WeakMap<Listing, number>();
+
+/**
+ * About how many folders a listing has, by how often a path has another folder than the one before. The sampled places
+ * are not evenly spaced, because folders often hold equally many files.
+ */
+export function foldersIn(listing: Listing): number {
+  const { paths } = listing;
+  const folderAt = (position: number): string | undefined =>
+    paths[position]?.slice(0, paths[position]?.lastIndexOf('/'));
+  let count = folderCounts.get(listing);
+  if (count === undefined) {
+    const places = Array.from({ length: SAMPLED_PATHS }, (_, n) => Math.floor(((n * GOLDEN_RATIO) % 1) * paths.length));
+    count =
+      (paths.length * sum(places, (place) => Number(place > 0 && folderAt(place) !== folderAt(place - 1)))) /
+      SAMPLED_PATHS;
+    folderCounts.set(listing, count);
+  }
+  return count;
 }
 
 /** Parsing a statement, and opening its scans. */

@@ -112,10 +112,10 @@ export class Runner {
   }
 
   /** Work in the background must not go on reading what the user has just forbidden. */
-  async #checkSandbox({ settings }: Changes): Promise<void> {
+  async #checkSandbox(changes: Changes): Promise<void> {
     const { pool, sandbox } = this.runtime.engine;
     // No failure of this check is the statement's. The next plan checks again, and skips nothing if it cannot.
-    if (settings) await pool.during(() => sandbox.check()).catch(() => undefined);
+    if (changes.sandbox) await pool.during(() => sandbox.check()).catch(() => undefined);
   }
 
   /** The settings under which DuckDB is about to parse this text, if they may matter later. Empty if not known. */

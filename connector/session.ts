@@ -19,7 +19,7 @@ interface Versioned<T> {
 interface Knowledge {
   snapshot?: Versioned<Snapshot> | undefined;
   functions?: Versioned<Functions> | undefined;
-  views?: Versioned<LakeViews> | undefined;
+  views?: (Versioned<LakeViews> & { readonly attachments: number }) | undefined;
   /** The settings, or at least those of the parser. */
   parsing?: Versioned<Settings> | undefined;
 }
@@ -30,6 +30,7 @@ export class SharedState {
   functionsVersion = 0;
   viewsVersion = 0;
   settingsVersion = 0;
+  attachments = 0;
   readonly known: Knowledge = {};
   /** The common functions that no macro was found to replace, each after the search path that it was looked up in. */
   readonly builtIn = new Set<string>();
@@ -119,8 +120,8 @@ export class Session implements UserSession {
     if (transaction === 'begins' || transaction === 'unknown') this.#noteBegin();
     if (changes.catalog) this.#shared.catalogVersion++;
     if (changes.functions) this.#shared.functionsVersion++;
-    // An attached database brings its views.
-    if (changes.views || changes.attaches) this.#shared.viewsVersion++;
+    if (changes.views) this.#shared.viewsVersion++;
+    if (changes.attaches) this.#shared.attachments++;
     if (changes.settings) this.#shared.settingsVersion++;
     if (changes.attaches) this.#engine.pool.mayHoldFiles = true;
     for (const name of ['catalog', 'functions', 'settings', 'views'] as const) this.#hasOwn[name] ||= !!changes[name];
@@ -191,22 +192,31 @@ export class Session implements UserSession {
 
   /** Whether `lakeViewsIn` might find any, without asking DuckDB. */
   mightNameLakeView(sql: string): boolean {
+    return READS_TABLE.test(sql) && this.#viewsFor(sql)?.namedIn(sql).length !== 0;
+  }
+
+  /** The views as they were last read, if no statement since can have added one that this text names. */
+  #viewsFor(sql: string): LakeViews | undefined {
     const { views } = this.#viewsKnown;
-    if (!READS_TABLE.test(sql)) return false;
-    return views?.version !== this.#shared.viewsVersion || views.value.namedIn(sql).length > 0;
+    if (views?.version !== this.#shared.viewsVersion) return undefined;
+    // A view of a newly attached database is found only by a qualified name, or through a search path.
+    const mayReachNew = views.attachments !== this.#shared.attachments && (sql.includes('.') || this.#hasOwn.settings);
+    return mayReachNew ? undefined : views.value;
   }
 
   async lakeViewsIn(sql: string): Promise<string[]> {
     if (!READS_TABLE.test(sql)) return [];
-    const [known, version] = [this.#viewsKnown, this.#shared.viewsVersion];
-    if (known.views?.version === version && known.views.value.isRecent) return known.views.value.namedIn(sql);
+    const last = this.#viewsFor(sql);
+    if (last?.isRecent) return last.namedIn(sql);
+    const known = this.#viewsKnown;
+    const { viewsVersion: version, attachments } = this.#shared;
     // Only this connection sees its temporary views, and those of its transaction.
     const isOwn = known === this.#own;
     if (isOwn && this.streaming)
       return (known.views?.value ?? (await this.#engine.borrow(LakeViews.read))).namedIn(sql);
     if (isOwn) await this.requireCatalog();
     const value = await (isOwn ? LakeViews.read(this.connection) : this.#engine.borrow(LakeViews.read));
-    known.views = { version, value };
+    known.views = { version, attachments, value };
     return value.namedIn(sql);
   }
 

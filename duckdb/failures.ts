@@ -74,11 +74,6 @@ export function isAboutSetting(error: unknown, name: string): boolean {
 }
 
 /** A call with the wrong arguments was a macro's: `CREATE MACRO m(x) AS x; SELECT m(1, 2)`. */
-export function isAboutMacro(error: unknown): boolean {
-  return says(/^Binder Error: .*macro/is, error);
-}
-
-/** The same, of what `json_serialize_plan` gives for a call that fails. */
 export function planIsAboutMacro(plan: string): boolean {
   return /macro/i.test(JSON.parse(plan).error_message ?? '');
 }

@@ -13,35 +13,31 @@ export class Checks {
   readonly #query: BoundQuery;
   readonly #request: Request;
   #session: Promise<boolean> | undefined;
-  #all: Promise<boolean[]> | undefined;
+  #sandbox: Promise<boolean> | undefined;
+  #all: Promise<(boolean | undefined)[]> | undefined;
 
   constructor(query: BoundQuery, request: Request) {
     this.#query = query;
     this.#request = request;
   }
 
-  /** Asks the user's connection, on one of DuckDB's threads. This takes longest, so it may be begun ahead of the rest. */
-  askSession(): Promise<boolean> {
-    const { snapshot, statement } = this.#query;
+  /** Begins the checks that DuckDB's threads carry out. They take longest, so they may be begun ahead of the rest. */
+  askDuckDB(): void {
+    const { snapshot, statement, isSandboxed } = this.#query;
+    const { session, runtime } = this.#request;
     // A check that fails, for whatever reason, has confirmed nothing. So here and in `start`, it counts as a change.
-    this.#session ??= this.#request.session.confirm(snapshot, statement.entries).catch(() => false);
-    return this.#session;
+    this.#session ??= session.confirm(snapshot, statement.entries).catch(() => false);
+    this.#sandbox ??= runtime.engine.sandbox.check().then(
+      (isOn) => isOn === isSandboxed,
+      () => false,
+    );
   }
 
   start(filtered: FilteredScans): void {
     if (this.#all) return;
-    this.#session = this.askSession()
-      .then((holds) => holds && this.#macrosHold(filtered))
-      .catch(() => false);
-    const sandboxHolds = this.#request.runtime.engine.sandbox.check().then(
-      (isOn) => isOn === this.#query.isSandboxed,
-      () => false,
-    );
-    this.#all = Promise.all([
-      this.#session,
-      sandboxHolds,
-      ...filtered.opened.map(({ confirm }) => confirm?.() ?? true),
-    ]);
+    this.askDuckDB();
+    this.#session = this.#session?.then((holds) => holds && this.#macrosHold(filtered)).catch(() => false);
+    this.#all = Promise.all([this.#session, this.#sandbox, ...filtered.opened.map(({ confirm }) => confirm?.() ?? true)]);
   }
 
   /** To be awaited before anything else runs on the user's connection. */
@@ -51,7 +47,17 @@ export class Checks {
 
   async pass(filtered: FilteredScans): Promise<boolean> {
     this.start(filtered);
-    return !(await this.#all)?.includes(false);
+    return (await this.#all)?.every(Boolean) === true && this.#assumptionsHold();
+  }
+
+  /** Planning may have asked about more functions than the statement calls, such as those that it writes into it. */
+  async #assumptionsHold(): Promise<boolean> {
+    const { assumed } = this.#query.catalog.functions;
+    const { session } = this.#request;
+    if (!assumed || (await session.areBuiltIn([...assumed]))) return true;
+    // The next attempt has the whole list.
+    await session.functions();
+    return false;
   }
 
   /** A macro could have replaced any function that a filter, a join or an order calls. */

@@ -1,6 +1,6 @@
 import { foldName } from '../base/quote.ts';
 import type { Functions } from '../sql/catalog.ts';
-import { COMMON_FUNCTIONS, isCommon } from '../sql/common-functions.ts';
+import { commonFunctions, isCommon } from '../sql/common-functions.ts';
 import type { Parsed } from '../sql/parser.ts';
 import { formatOfPath, readerNames } from '../sql/reader.ts';
 import { isSymbol } from '../sql/tokens.ts';
@@ -17,7 +17,7 @@ export async function functionsFor(query: string, snapshot: Snapshot, request: R
   if (!session.knowsFunctions) {
     const parsed = await runtime.parser.parse(query);
     const calls = namesCatalog(parsed, snapshot) ? undefined : callsOf(parsed);
-    if (calls?.every(isCommon) && (await session.areBuiltIn([...calls, ...readersOf(parsed)]))) return COMMON_FUNCTIONS;
+    if (calls?.every(isCommon) && (await session.areBuiltIn([...calls, ...readersOf(parsed)]))) return commonFunctions();
   }
   return session.functions();
 }

@@ -57,8 +57,6 @@ type Retry = 'changed' | 'index-moved' | 'side-failed';
 type Attempt = { readonly plan: StatementPlan } | { readonly retry: Retry };
 
 const MAX_ATTEMPTS = 3;
-/** With this many milliseconds to spare, the session is checked before it is clear that any file will be skipped. */
-const AMPLE_BUDGET = 4;
 
 export function unplanned(why: Reason): StatementPlan {
   return { reason: why, scans: [], timings: { parse: 0, list: 0, lookup: 0 } };
@@ -142,7 +140,6 @@ async function planOnce(
     const scans = sites.map((site) => reports.get(site) ?? unplannedScan(site, query));
     return { plan: { scans, timings: { ...timings, list: listed - parsed } } };
   }
-  if (budget.left > AMPLE_BUDGET) void checks.askSession();
   // An inlined scalar macro is no longer in the statement, so the list that it came from is the one to confirm.
   const macros = new MacroCheck(
     inlinedFrom ?? (query.statement.expandsMacros ? query.catalog.functions : undefined),
@@ -180,6 +177,7 @@ function contextOf(
 ): StatementContext {
   return {
     ...known,
+    askDuckDB: () => checks.askDuckDB(),
     startChecks: () => checks.start(known),
     sessionIsIdle: () => checks.sessionIsIdle(),
     async isolate() {

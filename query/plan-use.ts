@@ -45,6 +45,8 @@ export interface UsePlan {
   readonly estimatedFiles: number;
 }
 
+/** With this many milliseconds to spare, the checks begin before it is clear that any file will be skipped. */
+const AMPLE_BUDGET = 15;
 /** Joins and rankings take a few statements to look into, so they are left alone where the scan is quick anyway. */
 const WORTH_MORE_WORK = 12 * STATEMENT_COST;
 /** A lookup on a ranking's own column waits for the ranking if it takes longer than this. */
@@ -136,7 +138,8 @@ class UsePlanner {
   }
 
   async byClauses(): Promise<Narrowing> {
-    const { lookups, request } = this.#context;
+    const { lookups, request, budget } = this.#context;
+    if (budget.left > AMPLE_BUDGET && this.#predicate.clauses.length > 0 && !this.#use.stopsAfter) this.#context.askDuckDB();
     const { clauses, written } = await this.#settle(this.#predicate.clauses, (clause) => joinedBy('or', clause));
     // The keys of a join differ from run to run, so the cache is asked about the use's own clauses only.
     const isLearnable = clauses.length > 0 && clauses.every(({ length }) => length > 0);
@@ -147,7 +150,7 @@ class UsePlanner {
     for (const plan of own.plans)
       if (plan.cost === 0 && plan.clauses.length > 0 && plan.clauses.every(isByPath)) this.#native.add(plan);
     // A cursor such as `at < $1` holds for much of the lake. The ranking applies it too, and looks only near the cursor.
-    this.#mayRank = this.#use.rankings !== undefined && this.#context.budget.pays(WORK.ranking);
+    this.#mayRank = this.#use.rankings !== undefined && budget.pays(WORK.ranking);
     const mayWait = !lookups.exhaustive && (await this.#rankingPlans(own)).length > 0;
     const waits = (plan: CoveragePlan): boolean =>
       mayWait &&

@@ -43,6 +43,8 @@ export interface Functions {
   readonly hasTemporaryMacros: boolean;
   /** The bodies of the user's macros, which can name things that the statement's own text does not. */
   readonly macroText: string;
+  /** Present if the functions were not listed: the names that were taken for no macro's, which is yet to be confirmed. */
+  readonly assumed?: ReadonlySet<string>;
 }
 
 export interface Catalog {

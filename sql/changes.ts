@@ -8,11 +8,12 @@ export interface Changes {
   readonly settings?: boolean;
   readonly views?: boolean;
   readonly attaches?: boolean;
+  readonly sandbox?: boolean;
   /** `ends` is certain, once the statement has succeeded. `unknown` may begin a transaction, end one, or both. */
   readonly transaction?: 'begins' | 'ends' | 'unknown';
 }
 
-const ANY_CREATION: Changes = { catalog: true, functions: true, settings: true, views: true, attaches: true };
+const ANY_CREATION: Changes = { catalog: true, functions: true, settings: true, views: true, attaches: true, sandbox: true };
 export const ANY_CHANGE: Changes = { ...ANY_CREATION, transaction: 'unknown' };
 
 const TOUCH_ONLY_ROWS =
@@ -23,6 +24,7 @@ const CHANGE_FUNCTIONS = ['macro', 'function', 'load', 'attach', 'detach', 'casc
 /** The pragmas and procedures that are known to switch something, or only to read. Any other may create things. */
 const CREATES_NOTHING =
   /^((enable|disable|verify|show|duckdb|pragma)_\w+|(force_)?checkpoint|(table|storage|metadata)_info|database_(list|size)|show|version|platform)$/;
+const SANDBOX_SETTING = /external|filesystem|allowed/i;
 /** Enough to pass some opening brackets. */
 const LEADING_TOKENS = 8;
 
@@ -62,6 +64,7 @@ function changesOfOne(sql: string): Changes {
     settings: isWord(first, ...CHANGE_SETTINGS),
     views: has('view', 'database'),
     attaches: has('attach'),
+    sandbox: isWord(first, ...CHANGE_SETTINGS) && tokens.some(({ value }) => SANDBOX_SETTING.test(value)),
   };
 }
 

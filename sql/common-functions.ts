@@ -21,15 +21,22 @@ export function isCommon(name: string): boolean {
   return COMMON_CLASSES.has(name) || formatOfFunction(name) !== undefined;
 }
 
-/** Stands for DuckDB's list in a statement that calls only common functions, none of which a macro has replaced. */
-export const COMMON_FUNCTIONS: Functions = {
-  classOf: (name) => COMMON_CLASSES.get(name) ?? 'other',
-  isKnown: isCommon,
-  macrosOf: () => [],
-  macroIds: new Set(),
-  hasTemporaryMacros: false,
-  macroText: '',
-};
+/** Stands for DuckDB's list in one statement that calls only common functions. It notes each name that it is asked about. */
+export function commonFunctions(): Functions {
+  const assumed = new Set<string>();
+  return {
+    classOf(name) {
+      assumed.add(name);
+      return COMMON_CLASSES.get(name) ?? 'other';
+    },
+    isKnown: isCommon,
+    macrosOf: () => [],
+    macroIds: new Set(),
+    hasTemporaryMacros: false,
+    macroText: '',
+    assumed,
+  };
+}
 
 /** Words that may stand before a bracket without calling a macro. */
 const SYNTAX = new Set(

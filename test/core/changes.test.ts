@@ -7,6 +7,9 @@ test.each([
   ['-- note\n((FROM t))', []],
   ['UPDATE t SET "end" = CASE WHEN a THEN 1 END', []],
   ["COPY (FROM t) TO 'x.csv'", []],
+  ["COPY t TO 'x.csv'", []],
+  ["COPY t FROM 'x.csv'", []],
+  ['SET GLOBAL "Enable_External_Access" = false', ['catalog', 'settings', 'sandbox']],
   ['EXPLAIN ANALYZE FROM t', []],
   ['BEGIN', ['begins']],
   ['START TRANSACTION', ['begins']],
@@ -20,8 +23,8 @@ test.each([
   ['COPY FROM DATABASE a TO b', ['catalog', 'functions', 'views']],
   ['PRAGMA threads = 2', ['catalog', 'settings']],
   ['CALL enable_logging()', ['catalog', 'settings']],
-  ['CALL dbgen(sf = 0)', ['catalog', 'functions', 'settings', 'views', 'attaches']],
-  ["PRAGMA copy_database('a', 'b')", ['catalog', 'functions', 'settings', 'views', 'attaches', 'unknown']],
+  ['CALL dbgen(sf = 0)', ['catalog', 'functions', 'settings', 'views', 'attaches', 'sandbox']],
+  ["PRAGMA copy_database('a', 'b')", ['catalog', 'functions', 'settings', 'views', 'attaches', 'sandbox', 'unknown']],
 ])('%j changes %j', (sql, expected) => {
   expect(named(sql)).toEqual(expected);
 });

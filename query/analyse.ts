@@ -210,7 +210,7 @@ export function findFilters(
 ): FilteredScans {
   const { snapshot, catalog, statement, constantOf, tableColumns } = query;
   for (const scan of opened) budget.expect(scan, globCost(scan.lake.listing) + fullScanCost(scan.lake.groups));
-  const tokens = sum(statement.documents, ({ parsed }) => parsed.tokens.length);
+  const tokens = statement.documents.map(({ parsed }) => parsed.tokens);
   budget.spend(readingWork(tokens, statement.sites.length));
   const onTableUse = (): void => budget.spend(WORK.tableUse);
   const scanColumns = new Map(opened.map(({ site, lake }) => [site, lake.columns]));

@@ -2,9 +2,13 @@ import { Refusal } from '../base/reasons.ts';
 import type { PlanningOptions } from './request.ts';
 
 /** The share of the plain statement's expected time that planning may spend. */
-const SHARE = 0.1;
-/** Any statement may spend this many milliseconds, which is enough to look into a short one. */
-const LEAST_MS = 2.5;
+const SHARE = 0.08;
+/**
+ * A quick statement may spend this many milliseconds, which is enough to look into a short one. But that must be at most
+ * this share of its time, or skipping could not win it back.
+ */
+const SMALL_MS = 2;
+const SMALL_SHARE = 0.5;
 
 /**
  * The one rule against being slower than plain DuckDB: planning spends at most a small share of what the plain statement
@@ -33,7 +37,7 @@ export class Budget {
   /** In milliseconds. */
   get left(): number {
     if (this.#isUnlimited) return Number.POSITIVE_INFINITY;
-    return Math.max(LEAST_MS, SHARE * this.#total) - this.#spent;
+    return Math.max(SHARE * this.#total, Math.min(SMALL_MS, SMALL_SHARE * this.#total)) - this.#spent;
   }
 
   /** Pays for a step if it can, and tells whether the step may run. */

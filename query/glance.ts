@@ -6,7 +6,7 @@ import { isRemote } from '../lake/paths/identity.ts';
 import { expandFolders, isListable, type Pattern, parsePatterns } from '../lake/paths/pattern.ts';
 import { callsOnlyCommon } from '../sql/common-functions.ts';
 import { LIMITS } from '../sql/limits.ts';
-import { tokenize } from '../sql/tokens.ts';
+import { type Token, tokenize } from '../sql/tokens.ts';
 import { type WrittenScan, writtenScans } from '../sql/written-scans.ts';
 import { Budget } from './budget.ts';
 import type { Request } from './request.ts';
@@ -58,19 +58,19 @@ export async function glance(query: string, request: Request): Promise<ScanRepor
 async function scansOf(
   query: string,
   { session, parameters }: Request,
-): Promise<{ scans: WrittenScan[]; tokens: number } | undefined> {
+): Promise<{ scans: WrittenScan[]; tokens: (readonly Token[])[] } | undefined> {
   const boundText = (id: string): string | undefined => {
     const value = parameters.get(id)?.value;
     return typeof value === 'string' ? value : undefined;
   };
-  const found = { scans: [] as WrittenScan[], tokens: 0 };
+  const found = { scans: [] as WrittenScan[], tokens: [] as (readonly Token[])[] };
   const texts = [{ text: query, within: [] as string[] }];
   for (const { text, within } of texts) {
     const scans = writtenScans(text, boundText);
     if (!scans || texts.length > LIMITS.tableUses || within.length > LIMITS.nesting) return undefined;
     if (session.mayHaveMacros && !callsOnlyCommon(text)) return undefined;
     found.scans.push(...scans);
-    found.tokens += tokenize(text).length;
+    found.tokens.push(tokenize(text));
     // A view's text has its own name in it.
     for (const view of await session.lakeViewsIn(text))
       if (!within.includes(view)) texts.push({ text: view, within: [...within, view] });

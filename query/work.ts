@@ -8,15 +8,17 @@ import type { Listing } from '../lake/listing/listing.ts';
 import type { Expr } from '../sql/ast.ts';
 import type { Clause } from '../sql/cnf.ts';
 import { hasField } from '../sql/expr.ts';
+import type { Token } from '../sql/tokens.ts';
 import type { Budget } from './budget.ts';
 
 // What the steps of planning are expected to take, in the milliseconds of estimators/cost.ts.
 
 export const WORK = {
-  /** Parsing and binding one token. */
-  token: 0.012,
+  /** Parsing, binding and analysing one token. Most of a long text is a list of constants, which take less. */
+  word: 0.04,
+  otherToken: 0.01,
   /** Finding one scan's index, and checking its folder. */
-  scan: 0.1,
+  scan: 0.2,
   /** Carrying filters to one use of a table, view or CTE. */
   tableUse: 0.02,
   /** Turning one filter on one use into clauses. */
@@ -26,7 +28,7 @@ export const WORK = {
   /** Placing one constant or key in a column's order, and estimating its rows. */
   key: 0.005,
   /** Having DuckDB convert constants that are not plain. */
-  conversion: 2 * STATEMENT_COST,
+  conversion: 3 * STATEMENT_COST,
   /** Planning and reading the other side of a join, apart from its rows. */
   joinSide: 5 * STATEMENT_COST,
   /** Beginning, testing and ending the transaction in which a side's tables are read. */
@@ -88,9 +90,10 @@ export function foldersIn(listing: Listing): number {
   return count;
 }
 
-/** Parsing a statement, and opening its scans. */
-export function readingWork(tokens: number, scans: number): number {
-  return STATEMENT_COST + tokens * WORK.token + scans * WORK.scan;
+/** Parsing a statement and its views, given the tokens of each text, and opening its scans. */
+export function readingWork(texts: readonly (readonly Token[])[], scans: number): number {
+  const workOf = ({ kind }: Token): number => (kind === 'word' || kind === 'name' ? WORK.word : WORK.otherToken);
+  return STATEMENT_COST + sum(texts, (tokens) => sum(tokens, workOf)) + scans * WORK.scan;
 }
 
 /** The items of a list or array that is bound as a parameter, and 0 for any other value. */

@@ -5,7 +5,7 @@ import { messageOf } from '../base/errors.ts';
 
 /** A DuckDB message without its excerpt of the SQL, for statements that the user did not write. */
 export function causeOf(error: unknown): string {
-  return messageOf(error).replace(/\n+LINE \d+:[\s\S]*$/, '');
+  return messageOf(error).replace(/(?<!\n)\n+LINE \d+:[\s\S]*$/, '');
 }
 
 /** Whether DuckDB's own message matches, also where a `LakeskipError` has been put around it. */

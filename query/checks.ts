@@ -37,7 +37,11 @@ export class Checks {
     if (this.#all) return;
     this.askDuckDB();
     this.#session = this.#session?.then((holds) => holds && this.#macrosHold(filtered)).catch(() => false);
-    this.#all = Promise.all([this.#session, this.#sandbox, ...filtered.opened.map(({ confirm }) => confirm?.() ?? true)]);
+    this.#all = Promise.all([
+      this.#session,
+      this.#sandbox,
+      ...filtered.opened.map(({ confirm }) => confirm?.() ?? true),
+    ]);
   }
 
   /** To be awaited before anything else runs on the user's connection. */

@@ -1,7 +1,7 @@
 import { failedBeforeExecution, isMissingFile } from '../duckdb/failures.ts';
 import { WILDCARD } from '../lake/paths/pattern.ts';
-import type { Site } from '../sql/document.ts';
 import type { StatementContext } from './context.ts';
+import type { LakeScan } from './open-scan.ts';
 
 /** What a statement does besides giving rows, which decides whether it may run again after a failure. */
 export type Effects =
@@ -27,11 +27,11 @@ export function effectsOf({ target, statement, scans, opened, catalog }: Stateme
   const { functions } = catalog;
   const classes = [...statement.calls].filter((name) => !ONLY_READS.test(name)).map((name) => functions.classOf(name));
   // A listing holds only regular files, and a wildcard matches no pipe.
-  const readsFiles = (site: Site): boolean =>
-    opened.some((scan) => scan.site === site) ||
-    scans.some((scan) => scan.site === site && scan.patterns.every(({ text }) => WILDCARD.test(text)));
+  const isGlob = ({ patterns }: LakeScan): boolean => patterns.every(({ text }) => WILDCARD.test(text));
+  const readingFiles = new Set([...opened, ...scans.filter(isGlob)].map(({ site }) => site));
   const macroMayRead = classes.includes('macro') && /read_|sniff_|query|\bFROM ['"]/i.test(functions.macroText);
-  if (statement.hasHiddenInputs || macroMayRead || !statement.sites.every(readsFiles)) return 'consuming';
+  if (statement.hasHiddenInputs || macroMayRead || !statement.sites.every((site) => readingFiles.has(site)))
+    return 'consuming';
   // A change may draw on a sequence through a column's default, which no text of the statement shows.
   if (target === 'files' || target === 'changes' || classes.includes('macro') || classes.includes('volatile'))
     return 'lasting';

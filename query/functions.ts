@@ -17,7 +17,8 @@ export async function functionsFor(query: string, snapshot: Snapshot, request: R
   if (!session.knowsFunctions) {
     const parsed = await runtime.parser.parse(query);
     const calls = namesCatalog(parsed, snapshot) ? undefined : callsOf(parsed);
-    if (calls?.every(isCommon) && (await session.areBuiltIn([...calls, ...readersOf(parsed)]))) return commonFunctions();
+    if (calls?.every(isCommon) && (await session.areBuiltIn([...calls, ...readersOf(parsed)])))
+      return commonFunctions();
   }
   return session.functions();
 }

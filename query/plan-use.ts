@@ -139,7 +139,8 @@ class UsePlanner {
 
   async byClauses(): Promise<Narrowing> {
     const { lookups, request, budget } = this.#context;
-    if (budget.left > AMPLE_BUDGET && this.#predicate.clauses.length > 0 && !this.#use.stopsAfter) this.#context.askDuckDB();
+    if (budget.left > AMPLE_BUDGET && this.#predicate.clauses.length > 0 && !this.#use.stopsAfter)
+      this.#context.askDuckDB();
     const { clauses, written } = await this.#settle(this.#predicate.clauses, (clause) => joinedBy('or', clause));
     // The keys of a join differ from run to run, so the cache is asked about the use's own clauses only.
     const isLearnable = clauses.length > 0 && clauses.every(({ length }) => length > 0);

@@ -115,20 +115,7 @@ class Binder {
   }
 
   async query(query: Query, outer: Place): Promise<void> {
-    const ctes = new Map(outer.ctes);
-    if (query.kind === 'other' && query.recursiveName) {
-      const name = foldName(query.recursiveName);
-      // In its first branch, the name still means what it did outside.
-      if (ctes.has(name) || outer.outerCtes.has(name) || this.#catalog.named(name).length > 0)
-        this.#mayNameTables(`${name} may mean another table`, outer);
-      ctes.set(name, undefined);
-    }
-    const place = { ...outer, ctes };
-    for (const cte of query.ctes) {
-      await this.query(cte.query, { ...place, ctes: new Map(ctes) });
-      ctes.set(foldName(cte.name), { cte, document: place.document });
-      this.cteNames.add(foldName(cte.name));
-    }
+    const place = await this.#define(query, outer);
     await this.#exprs(clausesOf(query), place);
     if (query.kind === 'other') return this.#parts(query.parts, place);
     if (query.kind === 'set') {
@@ -145,6 +132,26 @@ class Binder {
       query.items.filter(namesResult).map(({ expr }) => expr),
       { ...place, namesResult: true },
     );
+  }
+
+  /** The place within a query, where its own CTEs are known. Most queries have none, and share the map of the outer one. */
+  async #define(query: Query, outer: Place): Promise<Place> {
+    if (query.ctes.length === 0 && query.kind !== 'other') return outer;
+    const ctes = new Map(outer.ctes);
+    if (query.kind === 'other' && query.recursiveName) {
+      const name = foldName(query.recursiveName);
+      // In its first branch, the name still means what it did outside.
+      if (ctes.has(name) || outer.outerCtes.has(name) || this.#catalog.named(name).length > 0)
+        this.#mayNameTables(`${name} may mean another table`, outer);
+      ctes.set(name, undefined);
+    }
+    const place = { ...outer, ctes };
+    for (const cte of query.ctes) {
+      await this.query(cte.query, place);
+      ctes.set(foldName(cte.name), { cte, document: place.document });
+      this.cteNames.add(foldName(cte.name));
+    }
+    return place;
   }
 
   async #parts({ queries, tables, exprs }: Parts, place: Place): Promise<void> {

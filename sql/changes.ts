@@ -13,7 +13,14 @@ export interface Changes {
   readonly transaction?: 'begins' | 'ends' | 'unknown';
 }
 
-const ANY_CREATION: Changes = { catalog: true, functions: true, settings: true, views: true, attaches: true, sandbox: true };
+const ANY_CREATION: Changes = {
+  catalog: true,
+  functions: true,
+  settings: true,
+  views: true,
+  attaches: true,
+  sandbox: true,
+};
 export const ANY_CHANGE: Changes = { ...ANY_CREATION, transaction: 'unknown' };
 
 const TOUCH_ONLY_ROWS =

@@ -74,18 +74,28 @@ export interface BoundStatement {
   readonly callsUnknown: boolean;
 }
 
+/** Each scan of a statement asks the same questions, so the answers are kept with its documents. */
+const answers = new WeakMap<readonly Document[], Map<string, boolean>>();
+
 /** Whether the statement, its views or the macros that it may call spell one of these names. */
 export function mentions(
   statement: Pick<BoundStatement, 'documents' | 'calls'>,
   { functions }: Catalog,
   names: string[],
 ): boolean {
-  const pattern = new RegExp(`\\b(${names.join('|')})\\b`, 'i');
-  const callsMacro = [...statement.calls].some((name) => functions.classOf(name) === 'macro');
-  return (
-    statement.documents.some(({ parsed }) => pattern.test(parsed.text)) ||
-    (callsMacro && pattern.test(functions.macroText))
-  );
+  const known = answers.get(statement.documents) ?? new Map<string, boolean>();
+  answers.set(statement.documents, known);
+  const anyName = names.join('|');
+  let isMentioned = known.get(anyName);
+  if (isMentioned === undefined) {
+    const pattern = new RegExp(`\\b(${anyName})\\b`, 'i');
+    const callsMacro = [...statement.calls].some((name) => functions.classOf(name) === 'macro');
+    isMentioned =
+      statement.documents.some(({ parsed }) => pattern.test(parsed.text)) ||
+      (callsMacro && pattern.test(functions.macroText));
+    known.set(anyName, isMentioned);
+  }
+  return isMentioned;
 }
 
 /** Whether the values in a result, or ties in its order, may depend on the order in which rows arrive. */

@@ -44,7 +44,9 @@ const UNKNOWN_ARGUMENT = '"no such parameter" := 1';
  */
 export async function mayBeMacros(engine: Engine, names: readonly string[], searchPath: string): Promise<boolean> {
   const calls = names.flatMap((name) =>
-    (formatOfFunction(name) ? ['SELECT', 'FROM'] : ['SELECT']).map((verb) => `${verb} ${quoteName(name)}(${UNKNOWN_ARGUMENT})`),
+    (formatOfFunction(name) ? ['SELECT', 'FROM'] : ['SELECT']).map(
+      (verb) => `${verb} ${quoteName(name)}(${UNKNOWN_ARGUMENT})`,
+    ),
   );
   const sql = `SELECT ${calls.map((call) => `system.main.json_serialize_plan(${quoteText(call)})`).join(', ')}`;
   // The search path may name a schema that only the user's transaction has. Whatever failed, nothing is ruled out.

@@ -1,3 +1,4 @@
+import { groupBy } from '../base/collections.ts';
 import { foldName } from '../base/quote.ts';
 import type { Expr, Ordering, Select, SetOperation } from './ast.ts';
 import type { Functions } from './catalog.ts';
@@ -33,7 +34,11 @@ export function topK(
   limit: readonly Expr[] | undefined,
 ): Ranking[] | undefined {
   if (!limit || outputs.some(({ gap }) => gap)) return undefined;
-  const keys = resolved.map((expr, index) => orderKey(select.orderBy[index]?.expr ?? expr, expr, select, outputs));
+  const names = {
+    aliases: new Set(select.items.map(({ alias }) => foldName(alias))),
+    outputs: groupBy(outputs, ({ name }) => name),
+  };
+  const keys = resolved.map((expr, index) => orderKey(select.orderBy[index]?.expr ?? expr, expr, names, outputs));
   return rankingOf(select.orderBy, keys, limit);
 }
 
@@ -73,16 +78,21 @@ export function bareName(expr: Expr): string | undefined {
   return expr.kind === 'column' && expr.names.length === 1 ? foldName(expr.names.join()) : undefined;
 }
 
+interface ResultNames {
+  readonly aliases: ReadonlySet<string>;
+  readonly outputs: ReadonlyMap<string, readonly Output[]>;
+}
+
 /** In ORDER BY, a number is a position, and a result column's alias wins over the table's. */
-function orderKey(written: Expr, resolved: Expr, select: Select, outputs: readonly Output[]): Expr | undefined {
+function orderKey(written: Expr, resolved: Expr, names: ResultNames, outputs: readonly Output[]): Expr | undefined {
   const [position, name] = [positionOf(written), bareName(written)];
   if (position !== undefined) return outputs[position - 1]?.expr;
-  const isAlias = (some: string): boolean => select.items.some(({ alias }) => foldName(alias) === some);
+  const isAlias = (some: string): boolean => names.aliases.has(some);
   if (name === undefined) {
     const isShadowed = contains(written, (part) => part.kind === 'column' && isAlias(foldName(part.names[0] ?? '')));
     return isShadowed ? undefined : resolved;
   }
-  const [named, namesake] = outputs.filter((output) => output.name === name);
+  const [named, namesake] = names.outputs.get(name) ?? [];
   // Only an alias surely wins. A name that a result column merely inherits, as `s.k` does, may lose to the table's.
   const isContested = named && !isAlias(name) && !isSame(named.expr, resolved);
   return namesake || isContested ? undefined : (named?.expr ?? resolved);

@@ -2,6 +2,7 @@ import { at } from '../base/errors.ts';
 import { foldName, quoteName, quoteText } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
 import type { TableRef } from './ast.ts';
+import type { CatalogEntry } from './catalog.ts';
 import type { Document, InlinedView, Site } from './document.ts';
 import { contains } from './expr.ts';
 import { optionsSql, readerSql } from './reader.ts';
@@ -29,6 +30,7 @@ function spliceDocument(document: Document, replacements: ReadonlyMap<Site, Repl
 /** The edits that replace a document's scans. A view or macro is inlined only if something inside it changed. */
 export function editsOf(document: Document, replacements: ReadonlyMap<Site, Replacement>): Edit[] {
   const edits: Edit[] = [];
+  const inlined = new Map<CatalogEntry, InlinedView>();
   for (const [ref, binding] of document.bindings) {
     if (binding.kind === 'scan') {
       const replacement = replacements.get(binding.site);
@@ -36,7 +38,9 @@ export function editsOf(document: Document, replacements: ReadonlyMap<Site, Repl
     } else if (binding.kind === 'view') {
       const { view } = binding;
       const body = spliceDocument(view.document, replacements);
-      if (body !== view.document.parsed.text) edits.push(viewEdit(ref, view, body), ...unqualify(document, view));
+      if (body === view.document.parsed.text) continue;
+      edits.push(viewEdit(ref, view, body));
+      inlined.set(view.entry, view);
     } else if (binding.kind === 'expansion') {
       const { document: inner, span } = binding.expansion;
       const body = spliceDocument(inner, replacements);
@@ -44,7 +48,8 @@ export function editsOf(document: Document, replacements: ReadonlyMap<Site, Repl
       if (body !== inner.parsed.text) edits.push({ ...span, text: ` (${body}) ` });
     }
   }
-  // Two mentions of one view yield the same edits of qualified columns.
+  for (const view of inlined.values()) edits.push(...unqualify(document, view));
+  // Views of one name yield the same edits of qualified columns.
   return [...new Map(edits.map((edit) => [edit.start, edit])).values()];
 }
 

@@ -17,10 +17,14 @@ import type { OpenScan } from './open-scan.ts';
 /** Virtual columns exist only in a reader, and a sample with a seed depends on how rows come in chunks. */
 const NEEDS_FILES = ['filename', 'file_row_number', 'sample', 'tablesample'];
 
+/** Each scan's need is traced through the whole statement, so with many scans that work would grow with their square. */
+const MAX_SCANS = 32;
+
 /** What a query must give to stand in the place of a scan with this one use. Nothing if only the files will do. */
 export function needOf(scan: OpenScan, use: Use, context: StatementContext): Need | undefined {
   const { site, lake } = scan;
   const { statement, catalog, snapshot, request } = context;
+  if (statement.sites.length > MAX_SCANS) return undefined;
   const { functions } = catalog;
   const reads = needsFiles(scan, context) ? undefined : readsOf(site, lake.columns, statement, functions);
   if (!reads) return undefined;

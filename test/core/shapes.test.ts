@@ -81,15 +81,12 @@ test('the docs list every reason', () => {
 
 test('past a limit, the statement runs unchanged', async () => {
   const nested = `${'('.repeat(LIMITS.nesting + 1)}215${')'.repeat(LIMITS.nesting + 1)}`;
-  const doubling = Array.from(
-    { length: 12 },
-    (_, level) => `c${level + 1} AS (FROM c${level} UNION ALL FROM c${level})`,
-  );
+  const unions = Array(LIMITS.tableUses).fill('FROM c').join(' UNION ALL ');
   for (const sql of [
     `FROM ${t.lake} WHERE k = 215 /* ${'x'.repeat(LIMITS.characters)} */`,
     `FROM ${t.lake} WHERE k = ${nested}`,
     `FROM ${t.lake} WHERE ${Array.from({ length: LIMITS.clauses + 1 }, (_, index) => `k <> ${index}`).join(' AND ')}`,
-    `WITH c0 AS (FROM ${t.lake}), ${doubling} FROM c12 WHERE k = 215`,
+    `WITH c AS (FROM ${t.lake} WHERE k = 215) ${unions}`,
   ]) {
     const report = await t.connection.explain(sql);
     expect([report.reason?.code, report.rewrittenSql]).toEqual(['too-large', undefined]);

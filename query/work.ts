@@ -47,8 +47,8 @@ export function plainCost(medium: Medium, files: number, bytes: number): number 
 const GLOB_PER_FOLDER = 0.035;
 const CHECK_PER_FOLDER = 0.08;
 const CHECK_PER_FILE = 0.005;
-/** Checking the session and the sandbox. */
-const CHECK_OF_SESSION = 2 * STATEMENT_COST;
+/** Checking the session and the sandbox, and writing the new statement. */
+const CHECK_OF_SESSION = 4 * STATEMENT_COST;
 
 /** What plain DuckDB is expected to take to list a lake. */
 export function globCost(listing: Listing): number {

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import { groupBy } from '../base/collections.ts';
 import { foldName, quoteText } from '../base/quote.ts';
-import { type Engine, rowsOf, type Settings, settingColumns, settingsIn } from '../duckdb/engine.ts';
-import { MEANINGFUL_SETTINGS, readSettings } from '../duckdb/settings.ts';
+import { type Engine, rowsOf, type Settings } from '../duckdb/engine.ts';
+import { readSettings, SETTINGS_COLUMN, settingsInColumn } from '../duckdb/settings.ts';
 import { STORE_SETTINGS } from '../lake/stores/s3-access.ts';
 import type { Snapshot } from '../query/user-session.ts';
 import type { Column } from '../sql/ast.ts';
@@ -71,11 +71,11 @@ export async function stillHolds(
   // `lower` folds more letters than names are folded by, so this filter can only let too many through.
   const lowered = names.map((name) => `system.main.lower(${quoteText(name)})`);
   const filter = ` WHERE system.main.lower(name) IN (${lowered.join(', ')})`;
-  const rows = await rowsOf(connection, entriesSql(filter, `, ${settingColumns(MEANINGFUL_SETTINGS)}`));
+  const rows = await rowsOf(connection, entriesSql(filter, `, ${SETTINGS_COLUMN}`));
   const [first] = rows;
   return (
     first !== undefined &&
-    isDeepStrictEqual(settingsIn(first.slice(ENTRY_COLUMNS), MEANINGFUL_SETTINGS), snapshot.settings) &&
+    isDeepStrictEqual(settingsInColumn(first[ENTRY_COLUMNS]), snapshot.settings) &&
     isDeepStrictEqual(
       new Set(rows.map(entryIn).filter(({ name }) => names.includes(foldName(name)))),
       new Set(names.flatMap((name) => snapshot.entries.get(name) ?? [])),

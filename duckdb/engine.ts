@@ -81,7 +81,7 @@ export function settingColumns(names: readonly string[]): string {
   return names.map((name) => `system.main.current_setting(${quoteText(name)})`).join(', ');
 }
 
-export function settingsIn(row: readonly DuckDBValue[], names: readonly string[]): Settings {
+export function settingsIn(row: readonly unknown[], names: readonly string[]): Settings {
   return Object.fromEntries(names.map((name, index) => [name, String(row[index] ?? '')]));
 }
 

@@ -1,5 +1,5 @@
-import type { DuckDBConnection } from '@duckdb/node-api';
-import { currentSettings, type Settings } from './engine.ts';
+import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
+import { rowsOf, type Settings, settingColumns, settingsIn } from './engine.ts';
 import { IS_DUCKDB_1 } from './version.ts';
 
 /** Settings that change how text is parsed, with their defaults. */
@@ -70,8 +70,16 @@ export function isKnownSetting(name: string): boolean {
   return MEANINGFUL_SETTINGS.includes(name) || name in DEFAULTS_OF_2;
 }
 
-export function readSettings(connection: DuckDBConnection): Promise<Settings> {
-  return currentSettings(connection, MEANINGFUL_SETTINGS);
+/** All meaningful settings as one column. Every statement that skips files reads them, and the driver is slow for each column. */
+export const SETTINGS_COLUMN = `system.main.json_array(${settingColumns(MEANINGFUL_SETTINGS)})`;
+
+export function settingsInColumn(column: DuckDBValue | undefined): Settings {
+  return settingsIn(JSON.parse(String(column)), MEANINGFUL_SETTINGS);
+}
+
+export async function readSettings(connection: DuckDBConnection): Promise<Settings> {
+  const [[column] = []] = await rowsOf(connection, `SELECT ${SETTINGS_COLUMN}`);
+  return settingsInColumn(column);
 }
 
 /** The settings of the parser that differ between two moments. */

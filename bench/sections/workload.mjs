@@ -131,7 +131,7 @@ function targetsOf({ name, time: { plain, ideal, strict, immutable, lance } }) {
     name in STRICT_TARGETS &&
       atLeast(`\`${name}\`, \`strict\`, against plain DuckDB`, plain / strict, STRICT_TARGETS[name]),
     name === 'needle' && atLeast('`needle`, `immutable`, against plain DuckDB', plain / immutable, 500),
-    name === 'needle' && atMost("`needle`, `immutable`, in Lance's time", immutable / lance, 2),
+    name === 'needle' && atMost("`needle`, `immutable`, in Lance's time", immutable / lance, 1),
     NEAR_IDEAL.includes(name) && atMost(`\`${name}\`, \`immutable\`, in the ideal's time`, immutable / ideal, 2),
     name === 'unselective' &&
       atMost('`unselective`, either freshness, slower than plain DuckDB by', slowest / plain - 1, 0.05, percent),

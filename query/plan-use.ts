@@ -107,7 +107,8 @@ class UsePlanner {
     this.#predicate = at(context.predicates, use.id);
     this.#context = context;
     this.#scan = { lake: context.scan.lake, indexes: context.scan.indexes, context: context.lookups };
-    this.#pruners = [indexPruner, includedPruner, ...context.substitutes, partitionPruner, grownPruner];
+    const substitutes = context.substitutes.filter(() => context.budget.left > WORK.substitute);
+    this.#pruners = [indexPruner, includedPruner, ...substitutes, partitionPruner, grownPruner];
     this.#declined = this.#predicate.dropped.map(({ expr, reason: why }) => ({
       ...describe(expr),
       reason: whyDropped(expr, why, this.#scan),

@@ -20,7 +20,7 @@ export const WORK = {
   /** Finding one scan's index, and checking its folder. */
   scan: 0.2,
   /** Carrying filters to one use of a table, view or CTE. */
-  tableUse: 0.02,
+  tableUse: 0.05,
   /** Turning one filter on one use into clauses. */
   filter: 0.03,
   /** Asking the pruners about one clause, and weighing what they offer. */
@@ -33,6 +33,8 @@ export const WORK = {
   joinSide: 5 * STATEMENT_COST,
   /** Beginning, testing and ending the transaction in which a side's tables are read. */
   isolation: 2 * STATEMENT_COST,
+  /** Weighing an index or a copy that could stand in for the files, and writing the query that reads it. */
+  substitute: 3 * STATEMENT_COST,
   /** Weighing the ways to find the first rows of a ranking. */
   ranking: STATEMENT_COST,
 } as const;

@@ -48,13 +48,22 @@ function exactText(value: unknown): unknown {
   return Object.values(value).map(exactText);
 }
 
+/** Printing a longer list would take a good part of the statement's time, and nobody would read it. */
+const MAX_SHOWN_ITEMS = 200;
+
+function displayValue(value: Bound['value']): string {
+  const items = typeof value === 'object' && value !== null && 'items' in value ? value.items.length : 0;
+  if (items > MAX_SHOWN_ITEMS) return `[${items} items]`;
+  return typeof value === 'string' ? quoteText(value) : String(value ?? 'NULL');
+}
+
 /** Text for a report. */
 export function toDisplay(expr: Expr): string {
   if (expr.kind === 'op' && expr.op === 'some' && expr.args[0]) return toDisplay(expr.args[0]);
   const text = print(expr, {
     field: displayField,
     element: ({ path }) => displayField({ path: path.includes(EACH) ? path : [...path, EACH] }),
-    bound: ({ value }) => (typeof value === 'string' ? quoteText(value) : String(value ?? 'NULL')),
+    bound: ({ value }) => displayValue(value),
   });
   const bare =
     expr.kind === 'op' && text.startsWith('(') && expr.op !== 'dot' && expr.op !== 'subscript'

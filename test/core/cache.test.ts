@@ -58,7 +58,7 @@ test('the cache persists when asked to, and can be turned off', async () => {
     [true, 8],
     [false, 8],
   ]) {
-    const connection = await wrap(t.instance, { cache: option }).connect();
+    const connection = await wrap(t.instance, { cache: option, strategy: 'tightest' }).connect();
     const { value, opened } = await t.watch(() => connection.runAndReadAll(`SELECT id FROM ${t.lake} WHERE v = 13`));
     expect([value.getRows(), opened.length]).toEqual([[[43n]], files]);
   }

@@ -13,8 +13,6 @@ export interface StatementContext extends BoundQuery, FilteredScans {
   readonly request: Request;
   readonly target: PlannedQuery['target'];
   readonly budget: Budget;
-  /** Begins the slowest checks, where a lookup is likely and time can be spared. */
-  askDuckDB(): void;
   /** To be called before the first lookup. */
   startChecks(): void;
   /** To be awaited before anything runs on the user's connection, as the next two do. */

@@ -4,7 +4,7 @@ import type { ScanReport, Timings } from '../base/report.ts';
 import type { Bound } from '../duckdb/engine.ts';
 import { causeOf } from '../duckdb/failures.ts';
 import { UNTESTED_DUCKDB } from '../duckdb/version.ts';
-import type { Site } from '../sql/document.ts';
+import { mentions, type Site } from '../sql/document.ts';
 import { LIMITS } from '../sql/limits.ts';
 import { type PlannedQuery, plannedQuery } from '../sql/planned-query.ts';
 import { editsOf, type Replacement } from '../sql/splice.ts';
@@ -28,11 +28,12 @@ import { glance } from './glance.ts';
 import { Isolation } from './isolation.ts';
 import { MacroCheck } from './macro-check.ts';
 import { whyNoScan } from './may-read.ts';
+import type { OpenScan } from './open-scan.ts';
 import { planScan, type ScanPlan } from './plan-scan.ts';
 import { type Request, sideRequest } from './request.ts';
 import { respell } from './respell.ts';
 import { idleScan, unplannedScan } from './scan-report.ts';
-import { itemsIn } from './work.ts';
+import { fullScanCost, itemsIn } from './work.ts';
 
 export interface StatementPlan {
   /** Absent if the statement runs as written. */
@@ -57,6 +58,7 @@ type Retry = 'changed' | 'index-moved' | 'side-failed';
 type Attempt = { readonly plan: StatementPlan } | { readonly retry: Retry };
 
 const MAX_ATTEMPTS = 3;
+const LONG_SCAN_MS = 100;
 
 export function unplanned(why: Reason): StatementPlan {
   return { reason: why, scans: [], timings: { parse: 0, list: 0, lookup: 0 } };
@@ -129,10 +131,12 @@ async function planOnce(
   const opened = await openScans(query, (scan) => isIndexed(scan) || isSmall(scan), request);
   const listed = performance.now();
   const checks = new Checks(query, request);
+  if (opened.some((scan) => isLikelyToSkip(scan, query))) checks.askDuckDB();
   let filtered: FilteredScans;
   try {
     filtered = findFilters(query, opened, request, budget);
   } catch (error) {
+    await checks.sessionIsIdle();
     if (!isOverBudget(error)) throw error;
     const reports = new Map(
       opened.filter(isIndexed).map((scan) => [scan.site, { ...idleScan(scan, [], undefined), reason: error.reason }]),
@@ -169,6 +173,11 @@ async function planOnce(
   };
 }
 
+/** Where the scan surely takes long as written, the checks can begin before it is clear that any file will be skipped. */
+function isLikelyToSkip({ lake }: OpenScan, { statement, catalog }: BoundQuery): boolean {
+  return fullScanCost(lake.groups) > LONG_SCAN_MS && !lake.partitioning && !mentions(statement, catalog, ['limit']);
+}
+
 /** Without `isolation`, no table is read for a join. */
 function contextOf(
   known: BoundQuery & FilteredScans & Pick<StatementContext, 'request' | 'budget' | 'target'>,
@@ -177,7 +186,6 @@ function contextOf(
 ): StatementContext {
   return {
     ...known,
-    askDuckDB: () => checks.askDuckDB(),
     startChecks: () => checks.start(known),
     sessionIsIdle: () => checks.sessionIsIdle(),
     async isolate() {

@@ -45,8 +45,6 @@ export interface UsePlan {
   readonly estimatedFiles: number;
 }
 
-/** With this many milliseconds to spare, the checks begin before it is clear that any file will be skipped. */
-const AMPLE_BUDGET = 15;
 /** Joins and rankings take a few statements to look into, so they are left alone where the scan is quick anyway. */
 const WORTH_MORE_WORK = 12 * STATEMENT_COST;
 /** A lookup on a ranking's own column waits for the ranking if it takes longer than this. */
@@ -140,8 +138,6 @@ class UsePlanner {
 
   async byClauses(): Promise<Narrowing> {
     const { lookups, request, budget } = this.#context;
-    if (budget.left > AMPLE_BUDGET && this.#predicate.clauses.length > 0 && !this.#use.stopsAfter)
-      this.#context.askDuckDB();
     const { clauses, written } = await this.#settle(this.#predicate.clauses, (clause) => joinedBy('or', clause));
     // The keys of a join differ from run to run, so the cache is asked about the use's own clauses only.
     const isLearnable = clauses.length > 0 && clauses.every(({ length }) => length > 0);
@@ -163,10 +159,12 @@ class UsePlanner {
       own.plans.filter((plan) => !waits(plan)),
     );
     if (!this.#use.rankings) this.#declineUntried(own);
+    if (this.#earlyStop && !this.#isNarrowed) budget.expect(this.#context.scan, scanCost);
 
     // Where row-level indexes served every clause, the coverage is tight already.
     const byRows = new Set([...own.ran].filter(knowsRows).flatMap((plan) => plan.clauses));
-    if (cache && request.mode !== 'explain' && byRows.size < clauses.length && files > 1 && !own.plans.some(waits)) {
+    const mayStudy = request.mode !== 'explain' && budget.left > WORK.study;
+    if (cache && mayStudy && byRows.size < clauses.length && files > 1 && !own.plans.some(waits)) {
       const { lake } = this.#scan;
       await cache.observe(clauses, lake, () => coveredPositions(lake, coverage), scanCost, lookups);
     }

@@ -111,7 +111,7 @@ async function planOnce(
 ): Promise<Attempt> {
   const { session } = given;
   const started = performance.now();
-  const { sql, planned, functions, inlinedFrom } = await respell(written, asWritten, given);
+  const { sql, planned, functions, inlinedFrom } = await respell(written, given, asWritten);
   const request = planned.knowsParameters ? given : { ...given, parameters: new Map() };
   const query = await findScans(
     planned.text,

@@ -21,7 +21,7 @@ export interface Respelled {
 }
 
 /** The statement in a spelling in which its macros can be followed. One that calls none stays as it is. */
-export async function respell(written: string, planned: PlannedQuery, request: Request): Promise<Respelled> {
+export async function respell(written: string, request: Request, planned = plannedQuery(written)): Promise<Respelled> {
   const { session, runtime } = request;
   // A first statement waits for both, and they use different connections.
   const [snapshot] = await Promise.all([session.snapshot(), runtime.parser.parse(planned.text).catch(unlessRefused)]);

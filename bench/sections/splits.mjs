@@ -50,7 +50,7 @@ async function measure(format) {
   const bytes = fs.statSync(file).size;
   const build = await inFreshProcess('build', { glob: file, columns: [{ column: 'request_id', kind: 'hash' }] });
 
-  const db = await createWrapped();
+  const db = await createWrapped({ cache: true });
   const wrapped = await db.connect();
   const keyAt = async (row) => answer(plain, `SELECT ${keyOf(row)}`);
   const sqlFor = (key) => `FROM ${quoteText(file)} WHERE request_id = '${key}'`;

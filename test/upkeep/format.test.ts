@@ -212,3 +212,14 @@ test.each(['a.csv', 'a.jsonl'])('the splits of %s in format 2 are adopted, and s
   const { rows, opened, scan } = await check(`FROM '${dir}/${name}' WHERE id = 41`);
   expect([rows.length, opened, scan.read.splits]).toEqual([1, [], 1]);
 });
+
+test('a covering index in format 2 is adopted as it is, and answers for the files', async () => {
+  const dir = scratchDir();
+  fs.cpSync('test/fixtures/format-2-covering', dir, { recursive: true });
+  const stored = () => fs.readdirSync(`${dir}/_lakeskip/data`, { recursive: true }).sort();
+  const before = stored();
+  const { db, check } = await pair({ fromIndex: true });
+  expect(await db.indexes.refresh(`${dir}/*.parquet`)).toMatchObject({ rows: 30, staleFiles: 0, warnings: [] });
+  const { rows, opened } = await check(`SELECT amount, note, day FROM '${dir}/*.parquet' WHERE k = 1`, undefined, true);
+  expect([rows.length, opened, stored()]).toEqual([8, [], before]);
+});

@@ -8,9 +8,11 @@ import { causeOf, interruption, isAbortedTransaction, isMissingFile, withoutExce
 import { mayRunAgain } from '../query/effects.ts';
 import { planStatement, type StatementPlan, unplanned } from '../query/plan-statement.ts';
 import type { Request } from '../query/request.ts';
-import { type Changes, changesOf, createsOrDropsView } from '../sql/changes.ts';
+import { type Changes, changesOf, changesSharedView } from '../sql/changes.ts';
+import { callsOnlyCommon } from '../sql/common-functions.ts';
 import { MAY_SCAN } from '../sql/reader.ts';
 import { sourcesIn } from '../sql/sources.ts';
+import { splitStatements } from '../sql/statements.ts';
 import type { Translation } from '../views/translator.ts';
 import { StartedResult } from './pending.ts';
 import { planWithinLimit, requireOriginalWithinLimit } from './read-limit.ts';
@@ -130,7 +132,9 @@ export class Runner {
     const { views, options } = this.runtime;
     const mayScan = (): boolean =>
       MAY_SCAN.test(sql) || this.session.mightNameLakeView(sql) || sourcesIn(sql).calls.length > 0;
-    return views.concerns(sql) || ((options.strategy !== 'off' || !!options.readLimit) && mayScan());
+    const mayCallMacro = (): boolean => this.session.mayHaveMacros && !callsOnlyCommon(sql);
+    if (options.readLimit) return views.concerns(sql) || mayScan() || mayCallMacro() || splitStatements(sql).length > 1;
+    return views.concerns(sql) || (options.strategy !== 'off' && mayScan());
   }
 
   /** An interrupt aborts the user's transaction, also if it comes while the statement is still being planned. */
@@ -163,8 +167,9 @@ export class Runner {
     const planned = performance.now();
     const all = known ?? changesOf(plain);
     // Only views that read files are kept track of, and reading them all anew takes long where there are many.
-    const changes =
-      all.views && plan.reason?.code === 'no-lake' && createsOrDropsView(plain) ? { ...all, views: false } : all;
+    const leavesViews =
+      all.views && plan.reason?.code === 'no-lake' && !session.mayBeInTransaction && changesSharedView(plain);
+    const changes = leavesViews ? { ...all, views: false } : all;
     let result: T | undefined;
     try {
       [result, plan] = await this.#send(plain, plan, send, request);

@@ -52,7 +52,8 @@ interface Transaction {
   changesViews: boolean;
 }
 
-const READS_TABLE = /\b(from|merge|summarize|(un)?pivot|copy)\b|(^|\()\s*table\b/i;
+const READS_TABLE =
+  /\b(from|merge|summarize|(un)?pivot|copy)\b|\btable\b(?<!\b(create|drop|alter|replace|temp|temporary) table)/i;
 
 /**
  * What lakeskip knows of one of the user's connections. It asks on that connection only just before one of the user's
@@ -207,7 +208,8 @@ export class Session implements UserSession {
   async lakeViewsIn(sql: string): Promise<string[]> {
     if (!READS_TABLE.test(sql)) return [];
     const last = this.#viewsFor(sql);
-    if (last?.isRecent) return last.namedIn(sql);
+    // In a transaction, reading them again may be refused, and would show nothing new.
+    if (last && (last.isRecent || (this.#transaction && this.#hasOwn.views))) return last.namedIn(sql);
     const known = this.#viewsKnown;
     const { viewsVersion: version, attachments } = this.#shared;
     // Only this connection sees its temporary views, and those of its transaction.
@@ -292,13 +294,12 @@ export class Session implements UserSession {
     return value;
   }
 
-  mayBeMacros(names: readonly string[]): Promise<boolean> {
-    return mayBeMacros(this.#engine, names, this.peek()?.searchPath ?? '');
+  mayBeMacros(names: readonly string[], { searchPath }: Snapshot): Promise<boolean> {
+    return mayBeMacros(this.#engine, names, searchPath);
   }
 
-  async areBuiltIn(names: readonly string[]): Promise<boolean> {
+  async areBuiltIn(names: readonly string[], { searchPath }: Snapshot): Promise<boolean> {
     const { builtIn } = this.#shared;
-    const searchPath = this.peek()?.searchPath ?? '';
     const unasked =
       this.#shared.functionsVersion > 0 ? [] : names.filter((name) => !builtIn.has(`${searchPath} ${name}`));
     if (unasked.length > 0 && (await mayBeMacros(this.#engine, unasked, searchPath))) return false;

@@ -70,6 +70,15 @@ export const QUIRKS = {
    * `FROM range(5) t(k) WHERE (k, 1) = (3.4, 1)` gives 3. Nothing is rounded unless all members are constants that fit.
    */
   roundsRowConstants: IS_DUCKDB_1,
+
+  /**
+   * A cast just above a CSV scan is made by the reader, from the field's text. Where `x` is `1.50` and read as DOUBLE,
+   * `SELECT x::VARCHAR FROM 'a.csv'` gives `1.50`, but `1.5` with `WHERE id > 0`.
+   */
+  castsInCsvReader: !IS_DUCKDB_1,
+
+  /** `FROM glob('*.csv')` gives `./a.csv` on 1.5, and `a.csv` on 2.0. */
+  dotsBareGlobs: IS_DUCKDB_1,
 } as const;
 
 /**

@@ -58,7 +58,7 @@ export class Checks {
   async #assumptionsHold(): Promise<boolean> {
     const { assumed } = this.#query.catalog.functions;
     const { session } = this.#request;
-    if (!assumed || (await session.areBuiltIn([...assumed]))) return true;
+    if (!assumed || (await session.areBuiltIn([...assumed], this.#query.snapshot))) return true;
     // The next attempt has the whole list.
     await session.functions();
     return false;
@@ -86,7 +86,8 @@ export class Checks {
     // not known may be a new macro that hides a window, below which a filter has been moved.
     for (const name of statement.calls)
       if (readsList || INTERPRETED.test(name) || !catalog.functions.isKnown(name)) names.add(name);
-    if (names.size === 0 || session.streaming || !(await session.mayBeMacros([...names]))) return true;
+    if (names.size === 0 || session.streaming || !(await session.mayBeMacros([...names], this.#query.snapshot)))
+      return true;
     return (await session.functions(true)).macroText === catalog.functions.macroText;
   }
 }

@@ -29,10 +29,15 @@ export interface ScanCount {
 /** The scans of a statement as it is written. It opens no data file. Throws a `Refusal` if they cannot all be counted. */
 export async function countFiles(sql: string, request: Request): Promise<ScanCount[]> {
   const { session } = request;
-  const noScan = await whyNoScan(sql, session);
+  const noScan = await whyNoScan(sql, session, true);
   if (noScan?.code === 'no-lake' || onlyDescribes(sql)) return [];
   const copied = copiedPath(sql);
-  if (copied !== undefined) return [whole(quoteText(copied), await countGlobs([copied], request), false)];
+  if (copied !== undefined) {
+    const { settings } = await session.snapshot();
+    if (settings.file_search_path || settings.home_directory)
+      throw new Refusal('unsupported-source', 'file_search_path or home_directory is set');
+    return [whole(quoteText(copied), await countGlobs([copied], request), false)];
+  }
   if (noScan) throw new Refusal(noScan.code, noScan.detail);
   if (await runsNoQuery(sql, request)) return [];
 
@@ -117,6 +122,8 @@ function onlyDescribes(sql: string): boolean {
   if (!/\b(describe|explain)\b/i.test(sql) || splitStatements(sql).length > 1) return false;
   const tokens = tokenize(sql);
   const prefix = tokens.slice(0, afterExplain(tokens));
+  // To bind a PIVOT without IN, DuckDB reads the column's values.
+  if (tokens.some((token) => isWord(token, 'pivot', 'pivot_wider'))) return false;
   const analyses = prefix.some(({ value }) => /^analy[sz]e$/i.test(value));
   return isWord(tokens[0], 'describe') || (prefix.length > 0 && !analyses);
 }
@@ -126,7 +133,7 @@ function copiedPath(sql: string): string | undefined {
   const tokens = /\bcopy\b/i.test(sql) && splitStatements(sql).length === 1 ? tokenize(sql) : [];
   if (!isWord(tokens[0], 'copy') || isSymbol(tokens[1], '(')) return undefined;
   const path = tokens[tokens.findIndex((token) => isWord(token, 'from')) + 1];
-  return path?.kind === 'string' ? path.value : undefined;
+  return path?.kind === 'string' && path.text.startsWith("'") ? path.value : undefined;
 }
 
 /** Whether the statement only stores a query, or names a file without reading it, as `COPY t TO 'a.csv'` does. */
@@ -141,7 +148,7 @@ async function runsNoQuery(sql: string, { session }: Request): Promise<boolean> 
     const names = tokenize(sql).filter(({ kind }) => kind === 'word' || kind === 'name');
     const runsUnseen = names.some((token) => isWord(token, 'execute', 'import', 'import_database'));
     // Without its strings, the text still shows whether it names a view over files.
-    const byNames = await whyNoScan(`FROM ${names.map(({ text }) => text).join(' ')}`, session);
+    const byNames = await whyNoScan(`FROM ${names.map(({ text }) => text).join(' ')} ()`, session, true);
     const mayRead = calls.length + paths.length > 0 || runsUnseen || byNames?.code !== 'no-lake';
     if (error.reason.code !== 'unsupported-statement' || mayRead) throw error;
     return true;

@@ -17,7 +17,7 @@ export async function functionsFor(query: string, snapshot: Snapshot, request: R
   if (!session.knowsFunctions) {
     const parsed = await runtime.parser.parse(query);
     const calls = namesCatalog(parsed, snapshot) ? undefined : callsOf(parsed);
-    if (calls?.every(isCommon) && (await session.areBuiltIn([...calls, ...readersOf(parsed)])))
+    if (calls?.every(isCommon) && (await session.areBuiltIn([...calls, ...readersOf(parsed)], snapshot)))
       return commonFunctions();
   }
   return session.functions();

@@ -11,15 +11,18 @@ import type { UserSession } from './user-session.ts';
 
 const STORES_MACRO = /^\s*create\s+(or\s+replace\s+)?(temp\w*\s+)?(macro|function)\b[^;]*(;\s*)?$/i;
 
-/** Why a text is not worth parsing, if it surely has no scan that could skip files. This asks DuckDB as little as it can. */
-export async function whyNoScan(sql: string, session: UserSession): Promise<Reason | undefined> {
+/**
+ * Why a text is not worth parsing, if it has no scan that could skip files. This asks DuckDB as little as it can, and so may
+ * miss a scan in a scalar macro unless it is to be `thorough`.
+ */
+export async function whyNoScan(sql: string, session: UserSession, thorough = false): Promise<Reason | undefined> {
   if (MAY_SCAN.test(sql) || (await session.lakeViewsIn(sql)).length > 0) return undefined;
   // Each of these outdates the list of functions, which would be made anew for the next one.
   if (STORES_MACRO.test(sql)) return reason('no-lake');
   const { calls, paths } = sourcesIn(sql);
   if (calls.some((name) => QUERY_FUNCTION.test(name))) return undefined;
-  const functions =
-    calls.length > 0 || (session.mayHaveMacros && callsAnything(sql)) ? await session.functions() : undefined;
+  const mayCallMacro = thorough ? sql.includes('(') : session.mayHaveMacros && callsAnything(sql);
+  const functions = calls.length > 0 || mayCallMacro ? await session.functions() : undefined;
   // A function that is not known may be a macro that was made through a handle that is not wrapped.
   if (
     functions &&

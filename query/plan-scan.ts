@@ -1,6 +1,7 @@
 import { Bitmaps } from '../base/bitmap.ts';
 import { at } from '../base/errors.ts';
 import { pathList } from '../base/quote.ts';
+import { reason } from '../base/reasons.ts';
 import type { ScanReport } from '../base/report.ts';
 import { LATE_FETCH_WORDS } from '../duckdb/quirks.ts';
 import { hasBinaryStrings } from '../duckdb/settings.ts';
@@ -18,6 +19,7 @@ import { needOf } from './need.ts';
 import type { OpenScan } from './open-scan.ts';
 import { allowsPieces, type Leeway, piecesFor } from './pieces.ts';
 import { planUse, type UsePlan } from './plan-use.ts';
+import { readerCasts } from './reader-casts.ts';
 import { idleScan, narrowedScan, wholeScan } from './scan-report.ts';
 
 export interface ScanPlan {
@@ -34,10 +36,15 @@ const MANY_FILES = 1_000;
 export function planScan(scan: OpenScan, context: StatementContext): Promise<ScanPlan> {
   const { site, lake } = scan;
   const uses = context.uses.filter((use) => use.site === site);
-  const mayWrap = mayBecomeQuery(scan, context);
+  const casts = readerCasts(scan, uses, context);
+  if (casts === 'compares') {
+    const why = reason('unsupported-clause', 'DuckDB may cast the text of a CSV field, and not its value');
+    return Promise.resolve({ report: { ...idleScan(scan, [], undefined), reason: why } });
+  }
+  const mayWrap = casts === 'none' && mayBecomeQuery(scan, context);
   const hasCopies = lake.groups.some(({ segment }) => segment?.copies?.blobs);
   const mayCopy = mayWrap && hasCopies && lake.derived.size === 0 && uses.length === 1;
-  const need = uses.length === 1 ? needOf(scan, at(uses, 0), context) : undefined;
+  const need = uses.length === 1 && casts === 'none' ? needOf(scan, at(uses, 0), context) : undefined;
   const substitutes = [...(mayCopy ? [copyPruner] : []), ...(need ? [coveringPruner(need)] : [])];
   return Bitmaps.during(async (bitmaps) => {
     const useContext = { ...context, scan, lookups: lookupsFor(scan, context), bitmaps, substitutes };

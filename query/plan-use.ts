@@ -163,7 +163,8 @@ class UsePlanner {
 
     // Where row-level indexes served every clause, the coverage is tight already.
     const byRows = new Set([...own.ran].filter(knowsRows).flatMap((plan) => plan.clauses));
-    const mayStudy = request.mode !== 'explain' && budget.left > WORK.study;
+    // A study is set up once for a filter and runs in the background, so a statement pays only for noting its clauses.
+    const mayStudy = request.mode !== 'explain' && budget.left > WORK.clause;
     if (cache && mayStudy && byRows.size < clauses.length && files > 1 && !own.plans.some(waits)) {
       const { lake } = this.#scan;
       await cache.observe(clauses, lake, () => coveredPositions(lake, coverage), scanCost, lookups);

@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import os from 'node:os';
 import path from 'node:path';
 import { at, LakeskipError } from '../base/errors.ts';
 import { foldName, quoteName, quoteText } from '../base/quote.ts';
@@ -117,6 +118,8 @@ async function copySplits(
     return await readOnTheSide([file], lake.relist, async () => {
       if (grown && !(await wasAppendedTo(grown, lake, engine, lease))) return undefined;
       const root = await blobs.temporaryPath();
+      // A sandbox may allow only the lake's own folder, where a glob such as `lake/**` would take the copy for data.
+      if (path.dirname(path.dirname(root)) !== path.resolve(os.tmpdir())) return undefined;
       if (partitions.length > 0 && root.includes('=')) return undefined;
       const target = path.join(root, ...partitions, 'splits');
       fs.mkdirSync(path.dirname(target), { recursive: true, mode: 0o700 });

@@ -33,8 +33,8 @@ export interface UserSession {
   requireCatalog(): Promise<void>;
   functions(afresh?: boolean): Promise<Functions>;
   /** True only if no macro has replaced one of these built-in functions, and the user is not known to have made any. */
-  areBuiltIn(names: readonly string[]): Promise<boolean>;
-  mayBeMacros(names: readonly string[]): Promise<boolean>;
+  areBuiltIn(names: readonly string[], snapshot: Snapshot): Promise<boolean>;
+  mayBeMacros(names: readonly string[], snapshot: Snapshot): Promise<boolean>;
   /** Whether this connection sees just the macros of this list. If not, the next list is made afresh. */
   confirmMacros(functions: Functions): Promise<boolean>;
   /** Whether `confirmMacros` can ask a private connection, and so leaves this one free. */

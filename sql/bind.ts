@@ -4,7 +4,7 @@ import type { Cte, Expr, FunctionRef, NamedRef, Parts, Query, TableRef } from '.
 import { type Catalog, type CatalogEntry, resolveName } from './catalog.ts';
 import { type BoundStatement, type Document, type InlinedView, mentions, type Site } from './document.ts';
 import { clausesOf, forEachPart, literal } from './expr.ts';
-import { generatedCalls } from './generated.ts';
+import { CLOCK_WORD, generatedCalls } from './generated.ts';
 import { LIMITS } from './limits.ts';
 import { spanOfName, spansOfCall, splitView } from './locate.ts';
 import { calleeOf, type MacroContext, type MacroSource } from './macros.ts';
@@ -167,12 +167,19 @@ class Binder {
         if (part.kind === 'subquery') queries.push(part.query);
         else if (part.kind === 'call') this.#call(part.name, place);
         else if (part.kind === 'opaque' && part.what === 'cast') this.#requireHome(place, 'it names a type');
-        else if (part.kind === 'column' && part.names.length > 1) {
+        else if (part.kind === 'column' && part.names.length === 1) this.#keyword(foldName(part.names[0] ?? ''));
+        else if (part.kind === 'column') {
           place.document.qualifiedColumns.push({ column: part, namesResult: place.namesResult });
         }
       });
     }
     for (const query of queries) await this.query(query, place);
+  }
+
+  /** DuckDB calls `current_user()` for the bare word, if no column has that name. */
+  #keyword(name: string): void {
+    const mayCall = CLOCK_WORD.test(name) || name === 'user' || name === 'session_user';
+    if (mayCall && this.#catalog.functions.classOf(name) === 'macro') throw new Refusal('shadowed', name);
   }
 
   #call(name: string, place: Place): void {

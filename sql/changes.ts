@@ -69,7 +69,8 @@ function changesOfOne(sql: string): Changes {
     catalog: true,
     functions: has(...CHANGE_FUNCTIONS),
     settings: isWord(first, ...CHANGE_SETTINGS),
-    views: has('view', 'database'),
+    // On DuckDB 2.0, `ALTER TABLE v RENAME TO w` renames a view too.
+    views: has('view', 'database', 'rename'),
     attaches: has('attach'),
     sandbox: isWord(first, ...CHANGE_SETTINGS) && tokens.some(({ value }) => SANDBOX_SETTING.test(value)),
   };
@@ -85,9 +86,9 @@ function touchesOnlyRows(tokens: readonly Token[]): boolean {
   return isWord(first, ...TOUCH_ONLY_ROWS) || (isWord(tokens[0], 'copy') && !isWord(tokens[1], 'from'));
 }
 
-/** Whether the text is one statement that creates or drops a view. */
-export function createsOrDropsView(sql: string): boolean {
+/** Whether the text is one statement that drops a view, or creates one that every connection sees. */
+export function changesSharedView(sql: string): boolean {
   const [verb, ...rest] = firstTokens(sql, LEADING_TOKENS);
-  const object = rest.find((token) => !isWord(token, 'or', 'replace', 'temp', 'temporary'));
+  const object = rest.find((token) => !isWord(token, 'or', 'replace'));
   return isWord(verb, 'create', 'drop') && isWord(object, 'view') && splitStatements(sql).length === 1;
 }

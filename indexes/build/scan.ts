@@ -65,7 +65,8 @@ export function numberedScan(
   const file =
     sample.length === 0 ? `CAST(${index} AS INTEGER)` : `[${order.join(', ')}][CAST(${index} AS BIGINT) + 1]`;
   return {
-    from: `FROM ${physicalScan(reader, list, options)} WHERE ${sample.length === 0 ? 'true' : `${file} >= 0`}`,
+    // A filter also keeps the CSV reader from making casts itself (`castsInCsvReader`), as it does in a lookup's statement.
+    from: `FROM ${physicalScan(reader, list, options)} WHERE ${sample.length === 0 && reader.format !== 'csv' ? 'true' : `${file} >= 0`}`,
     file,
     isInOrder: order.filter((number) => number >= 0).every((number, place) => number === place),
     row: reader.format === 'parquet' && !hides('file_row_number') ? 'file_row_number' : undefined,

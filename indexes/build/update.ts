@@ -5,7 +5,7 @@ import { Refusal } from '../../base/reasons.ts';
 import type { Pattern } from '../../lake/paths/pattern.ts';
 import { hasProfile } from '../../lake/reading/facts.ts';
 import { withoutLayout } from '../../lake/reading/layout.ts';
-import { positionsOf } from '../lookup/assignment.ts';
+import { grownIn, positionsOf } from '../lookup/assignment.ts';
 import type { IndexedLake } from '../lookup/indexed-lake.ts';
 import { documentPath, type Segment } from '../storage/catalog.ts';
 import { blobsOf, type Descriptor, FORGOTTEN_SIZE, FORMAT_VERSION, sameColumn, sameSource } from '../storage/format.ts';
@@ -258,8 +258,10 @@ async function forgetKeys(job: Job): Promise<boolean> {
 }
 
 /** The segments that this run may retire. Each early return is a reason to keep one. */
-function obsoleteAmong(segments: readonly Segment[], { lake, definition, startedAs }: Job): Segment[] {
-  const inUse = new Set(groupsOf(lake).map(({ segment }) => segment.id));
+function obsoleteAmong(segments: readonly Segment[], { lake, definition, startedAs, purges }: Job): Segment[] {
+  // A file that is being appended to may have changed again during this run. Its old splits then still serve.
+  const serving = [...groupsOf(lake), ...(purges ? [] : grownIn(lake).values())];
+  const inUse = new Set(serving.map(({ segment }) => segment.id));
   const stale = new Set(lake.stale);
   const isCoveredNow = (segment: Segment, file: number): boolean =>
     positionsOf(lake.listing, segment, file).some((position) => !stale.has(position));

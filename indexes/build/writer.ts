@@ -92,7 +92,7 @@ async function stage(
   for (let first = 0; first < files.length; first += step) {
     const paths = files.slice(first, first + step).map(({ file }) => file.path);
     const { from, file, isInOrder, ...numbering } = stretch
-      ? { from: `FROM ${stretch}`, file: '0', isInOrder: true, row: undefined }
+      ? { from: `FROM ${stretch} WHERE CAST(file_index AS INTEGER) >= 0`, file: '0', isInOrder: true, row: undefined }
       : numberedScan(job.lake, paths, columns);
     row = numbering.row;
     const id = row

@@ -1,6 +1,7 @@
 import { at } from '../../base/errors.ts';
+import { QUIRKS } from '../../duckdb/quirks.ts';
 import type { Mounts } from '../paths/mounts.ts';
-import { joinPath, type Pattern } from '../paths/pattern.ts';
+import { joinPath, type Pattern, WILDCARD } from '../paths/pattern.ts';
 import { isWindows } from '../paths/system-paths.ts';
 import { identify, type LakeFile, type Named, UNKNOWN_SIZE } from './identify.ts';
 import { applyEdits, compareBytes } from './names.ts';
@@ -37,8 +38,9 @@ function inOrder({ visits }: Walk): Visit[] | undefined {
   return sorted.every(follows) ? sorted : undefined;
 }
 
-function namedIn({ prefix, folder }: Pattern, below: string, names: readonly string[]): Named[] {
-  const [written, real] = [prefix + below, joinPath(folder, below)];
+function namedIn({ text, prefix, folder }: Pattern, below: string, names: readonly string[]): Named[] {
+  const start = prefix === '' && QUIRKS.dotsBareGlobs && WILDCARD.test(text) ? './' : prefix;
+  const [written, real] = [start + below, joinPath(folder, below)];
   return names.map((name) => {
     const path = written + name;
     return { path, key: written === real ? path : real + name };

@@ -86,6 +86,8 @@ export interface SniffedCsv {
   readonly syntax: string;
   readonly quote: string;
   readonly types: readonly string[];
+  /** Of the columns, in their order. */
+  readonly names: string;
   readonly parsed: CsvSyntax;
 }
 
@@ -99,17 +101,19 @@ export async function sniffCsv(
   const [row] = await rowsOf(
     connection,
     `SELECT CAST(row(*COLUMNS(* EXCLUDE (Prompt, UserArguments, "Columns"))) AS VARCHAR), CAST(list_transform("Columns", lambda c: c.type) AS JSON),
-       NewLineDelimiter, Delimiter, Quote, Escape, Comment, SkipRows, HasHeader, DateFormat, TimestampFormat
+       NewLineDelimiter, Delimiter, Quote, Escape, Comment, SkipRows, HasHeader, DateFormat, TimestampFormat,
+       CAST(list_transform("Columns", lambda c: c.name) AS JSON)
      FROM sniff_csv(${quotePath(path)}${options})`,
   ).catch(() => []);
   if (!row) return undefined;
-  const [findings, types, newline, ...syntax] = row;
+  const [findings, types, newline, ...syntax] = row.slice(0, -1);
   const text = (place: number): string => String(syntax[place] ?? '').replace(/^(\(empty\)|\0)$/, '');
   return {
     findings: String(findings),
     syntax: JSON.stringify(syntax.map(String)),
     quote: String(syntax[1]),
     types: JSON.parse(String(types ?? '[]')),
+    names: String(row.at(-1)),
     parsed: {
       ...{ delim: text(0), quote: text(1), escape: text(2), comment: text(3), newline: String(newline ?? '') },
       ...{ skip: Number(syntax[4]), header: syntax[5] === true, dateformat: text(6), timestampformat: text(7) },

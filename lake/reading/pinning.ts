@@ -4,7 +4,8 @@ import { quoteText } from '../../base/quote.ts';
 import { rowsOf } from '../../duckdb/engine.ts';
 import { PLAIN_PARSING } from '../../duckdb/settings.ts';
 import type { ColumnText } from '../../sql/data-type.ts';
-import { sniffCsv, snifferOptions } from './dialect.ts';
+import { readRanges } from '../stores/byte-ranges.ts';
+import { type SniffedCsv, sniffCsv, snifferOptions } from './dialect.ts';
 import type { CsvSyntax } from './facts.ts';
 import { declaring } from './json-keys.ts';
 import type { Pinning, ReaderOptions, ReadingContext } from './reading.ts';
@@ -25,6 +26,12 @@ const WITHOUT_DETECTION: ReaderOptions = {
   ...{ names: '', normalize_names: '', types: '' },
 };
 
+/**
+ * The sniffer reports this format, but the reader then uses the ordinary cast. Given the format as an option, it would read
+ * `infinity` as 1900-01-01, and refuse `2024/03/05`.
+ */
+const ISO_DATE = '%Y-%m-%d';
+
 /** For CSV whose dialect DuckDB sniffs. `fixesFormats` says that no file but the first has a say in how dates are read. */
 export function sniffedPinning(
   context: Context,
@@ -36,11 +43,12 @@ export function sniffedPinning(
   return {
     basisOf: () => basis,
     async propose(connection, position) {
-      const sniff = async (file: number): Promise<CsvSyntax | undefined> =>
-        (await sniffCsv(connection, at(listing.files, file).key, snifferOptions(reader)))?.parsed;
-      const first = await sniff(0);
-      const own = position === 0 ? first : await sniff(position);
-      if (!first || !own) return undefined;
+      const sniff = (file: number): Promise<SniffedCsv | undefined> =>
+        sniffCsv(connection, at(listing.files, file).key, snifferOptions(reader));
+      const head = await sniff(0);
+      const sniffed = position === 0 ? head : await sniff(position);
+      if (!head || !sniffed) return undefined;
+      const [first, own] = [head.parsed, sniffed.parsed];
       // A later file inherits from the first, and is sniffed only if its first rows then do not fit.
       const syntax = {
         ...own,
@@ -49,12 +57,14 @@ export function sniffedPinning(
         dateformat: first.dateformat || own.dateformat,
         timestampformat: first.timestampformat || own.timestampformat,
       };
-      return { syntax, isCertain: fixesFormats && isDeepStrictEqual(own, first) };
+      // DuckDB matches a later file's columns by their names, and the pinned reader by their places.
+      return { syntax, isCertain: fixesFormats && isDeepStrictEqual(own, first) && sniffed.names === head.names };
     },
     optionsFor: (syntax, hasHead) => ({
       ...WITHOUT_DETECTION,
       columns: declaring(columns).columns ?? '',
       ...(syntax && syntaxOptions(syntax)),
+      ...(syntax?.dateformat === ISO_DATE && !('dateformat' in reader.decoding) ? { dateformat: '' } : {}),
       ...(hasHead ? {} : WITHOUT_HEAD),
     }),
   };
@@ -99,15 +109,24 @@ export function declaredPinning({ reader: { decoding } }: Context): Pinning {
  * names the sample that decides how it is read.
  */
 export function jsonPinning(
-  { reader: { decoding } }: Context,
+  { listing, reader: { decoding } }: Context,
   declared: ReaderOptions,
   doubtOf: (position: number) => string,
 ): Pinning {
-  // An object over several lines is an error in JSON Lines, but under `ignore_errors` it would be rows of NULLs.
-  const showsOtherFormats = !('ignore_errors' in decoding) || decoding.format === "'newline_delimited'";
+  // An object over several lines may be appended. It must then be what it is in JSON Lines: an error, or rows of NULLs.
+  const isReadByLines = async (position: number): Promise<boolean> => {
+    const { format = "'auto'" } = decoding;
+    if (format !== "'auto'" || 'ignore_errors' in decoding) return format === "'newline_delimited'";
+    // DuckDB detects JSON Lines by the first line, and takes a file that starts with a blank one for unstructured.
+    let first = '';
+    await readRanges(at(listing.files, position).key, [[0, 1]], (bytes) => {
+      first = bytes.toString();
+    });
+    return first === '{';
+  };
   return {
     basisOf: doubtOf,
-    propose: async (_, position) => ({ isCertain: showsOtherFormats && doubtOf(position) === '' }),
+    propose: async (_, position) => ({ isCertain: doubtOf(position) === '' && (await isReadByLines(position)) }),
     optionsFor: () => ({ ...declared, format: "'newline_delimited'" }),
   };
 }

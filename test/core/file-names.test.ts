@@ -26,3 +26,14 @@ test('the name means another table’s column, or a file’s own, where there is
   const { rows, scan } = await own.check(`SELECT k FROM ${own.lake} WHERE filename = 'n21'`);
   expect([rows, scan.reason]).toMatchObject([['["21"]'], { code: 'no-index', detail: 'filename' }]);
 });
+
+test('a glob without a folder gives the file names that DuckDB does', async () => {
+  const { dir, check } = await indexedLake();
+  const before = process.cwd();
+  process.chdir(dir);
+  try {
+    expect((await check("SELECT filename FROM '*.parquet' WHERE k = 25")).opened).toEqual(['f005.parquet']);
+  } finally {
+    process.chdir(before);
+  }
+});

@@ -203,3 +203,28 @@ test('macros that double their argument at each level are given up at once', asy
   const report = await t.connection.explain(`FROM orders WHERE id = ${'doubled('.repeat(40)}1${')'.repeat(40)}`);
   expect(report.rewrittenSql).toBeUndefined();
 });
+
+test('a macro on the search path is found while another connection changes the catalog', async () => {
+  const own = await indexedLake();
+  const stored = 'CREATE SCHEMA app; CREATE MACRO app.abs(x) AS x + 20';
+  await own.plain.run(stored);
+  // Through the unwrapped instance, the macro is there as one in a database file would be.
+  await (await own.instance.connect()).run(stored);
+  await own.both("SET search_path = 'app'");
+  const other = await own.db.connect();
+  let isOver = false;
+  const changing = (async () => {
+    while (!isOver) await other.run('CREATE OR REPLACE TEMP TABLE noise AS SELECT 1');
+  })();
+  const { rows } = await own.check(`FROM ${own.lake} WHERE k = abs(5)`).finally(() => {
+    isOver = true;
+  });
+  await changing;
+  expect(rows).toEqual([expect.stringMatching(/^\["5","25"/)]);
+});
+
+test('a macro that replaces a keyword keeps every file', async () => {
+  const own = await indexedLake();
+  await own.both('CREATE MACRO current_user() AS sum(1) OVER ()');
+  expect((await own.check(`FROM (SELECT k, current_user FROM ${own.lake}) WHERE k = 25`)).opened).toHaveLength(8);
+});

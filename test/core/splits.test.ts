@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import os from 'node:os';
 import zlib from 'node:zlib';
 import { IS_DUCKDB_1 } from '../../duckdb/version.ts';
 import { wrap } from '../../index.ts';
@@ -100,17 +101,17 @@ describe('the copy of the splits', () => {
   });
 
   test.each([
-    ['lies in a folder that the sandbox allows', true],
-    ['is not made if the sandbox allows no folder', false],
+    ['lies in the temporary folder if the sandbox allows that', true],
+    ['is not made in any other folder, where it might pass for data', false],
   ])('%s', async (_, hasFolder) => {
     const { dir, file, lake, plain } = await splitLake({ 'a.csv': CSV });
-    const [spare, reports] = [scratchDir(), []];
+    const reports = [];
     const db = wrap(await createInstance({ temp_directory: '' }), {
       strategy: 'tightest',
       onQuery: (report) => reports.push(report),
     });
     const connection = await db.connect();
-    const folders = hasFolder ? [spare, dir] : [];
+    const folders = hasFolder ? [os.tmpdir()] : [dir];
     await connection.run(`SET allowed_directories = [${folders.map((folder) => `'${folder}'`)}];
       SET allowed_paths = ['${file}']; SET enable_external_access = false`);
     const sql = `FROM ${lake} WHERE id = 200`;

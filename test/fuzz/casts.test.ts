@@ -10,7 +10,7 @@ beforeAll(async () => {
   const select = `i AS id, (if(i < 6, 4.5, 20) + i * 0.1)::DECIMAL(4, 1) AS tenths, [tenths] AS list,
     tenths::FLOAT AS single, single::DOUBLE AS widened`;
   glob = await writeLake(plain, scratchDir(), { rows: 8, select });
-  const db = wrap(instance, { strategy: 'tightest' });
+  const db = wrap(instance, { strategy: 'tightest', fromIndex: false });
   await db.indexes.create(glob, { columns: ['id', 'tenths', 'list', 'single', 'widened'] });
   connection = await db.connect();
   opens = await watchOpens(instance);

@@ -62,7 +62,7 @@ test.each([
 ])('HAVING does not tell apart the spellings that a collation put in one group: %s', (sql) => expectRows(sql, ['2']));
 
 test('HAVING on a plain key still skips', async () => {
-  expect(await expectRows('SELECT count(*) FROM LAKE GROUP BY s HAVING ascii(s) = 97', ['1'])).toBe(1);
+  expect(await expectRows('SELECT count(filename) FROM LAKE GROUP BY s HAVING ascii(s) = 97', ['1'])).toBe(1);
 });
 
 test.each([

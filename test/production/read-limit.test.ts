@@ -183,3 +183,21 @@ test.each([{}, { files: -1 }, { files: 1.5 }, { share: 10 }, 5])('the limit %j i
   const instance = await createInstance();
   expect(() => wrap(instance, { readLimit })).toThrow(/^bad option readLimit/);
 });
+
+test('a lake is counted however it is reached', async () => {
+  const { connection, refused } = await limited({ files: 2 });
+  const stored = `${scratchDir()}/views.db`;
+  await connection.run(`CREATE TABLE t (k BIGINT); CREATE VIEW v AS SELECT k FROM ${lake};
+    CREATE MACRO total() AS (SELECT sum(k) FROM ${lake}); CREATE MACRO median(x) AS x + total();
+    ATTACH '${stored}' AS s; CREATE VIEW s.kept AS FROM ${lake}; DETACH s`);
+  for (const sql of [
+    'INSERT INTO t VALUES (total())',
+    'UPDATE t SET k = total()',
+    'SELECT median(1)',
+    'INSERT INTO t TABLE v',
+    `COPY t FROM E${lake}`,
+    `EXPLAIN PIVOT ${lake} ON grp`,
+    `ATTACH '${stored}' AS s; SELECT sum(k) FROM s.kept`,
+  ])
+    await refused(sql);
+});

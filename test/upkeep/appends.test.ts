@@ -73,3 +73,33 @@ test('the dates of a long JSON Lines file are checked in its new lines, without 
   log.closeSync();
   expect(profiled.getRows()).toEqual([[false]]);
 });
+
+test.each([
+  ['dates that only the ordinary cast reads', { 'a.csv': CSV }, '900,w,infinity\n901,w,epoch\n'],
+  [
+    'values in columns that a later file has in another order',
+    {
+      'b.csv': `id,y,x\n${linesOf(400, 800, (id) => `${id},,\n`)}`,
+      'a.csv': `id,x,y\n${linesOf(0, 400, (id) => `${id},x,y\n`)}`,
+    },
+    '900,why,ex\n',
+  ],
+  ['an object over two lines', { 'a.json': `\n${linesOf(0, 400, jsonLine)}` }, '{"id":900,\n"word":"x"}\n'],
+])('%s may be appended, also for a statement that cannot run again', async (_, files, appended) => {
+  const t = await splitLake(files, { from: `'{dir}/*.${Object.keys(files)[0].split('.')[1]}'` });
+  fs.appendFileSync(t.file, appended);
+  await t.both('BEGIN');
+  expect((await t.ask('id >= 900')).rows).toBeGreaterThan(0);
+  await t.both('COMMIT');
+  await t.db.indexes.refresh(t.lake);
+  expect((await t.ask('id >= 900')).rows).toBeGreaterThan(0);
+});
+
+test('a refresh that a writer overtakes leaves the old splits in use', async () => {
+  const t = await splitLake({ 'a.csv': CSV });
+  let next = 400;
+  const append = () => fs.appendFileSync(t.file, linesOf(next, ++next));
+  append();
+  expect(await t.db.indexes.refresh(t.lake, { onProgress: append })).toMatchObject({ staleFiles: 1 });
+  expect(await t.ask('id = 5')).toMatchObject({ rows: 1, splits: 2 });
+});

@@ -19,6 +19,7 @@ import { remaindersOf } from '../planner/planner.ts';
 import type { Column } from '../sql/ast.ts';
 import type { Leeway, Pieces } from './pieces.ts';
 import { repeated } from './repeats.ts';
+import { totalBytesOf } from './skipped-bytes.ts';
 
 /** No real column has this name, so it is free for a row's place in the scan, or for a scan that needs no column. */
 const SPARE = 'file_index';
@@ -133,7 +134,7 @@ function write(stretches: readonly Stretch[], guards: readonly string[], writing
   return {
     sql: selects.join(' UNION ALL '),
     narrowed: 'index',
-    read: { parts: blobs.length, rowGroups: 0, splits: 0, bytes, totalBytes: sum(files, ({ size }) => size) },
+    read: { parts: blobs.length, rowGroups: 0, splits: 0, bytes, totalBytes: totalBytesOf(lake.listing) },
     positions: [...opened].sort((a, b) => a - b),
     why,
   };

@@ -10,6 +10,7 @@ import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { unlessDamaged } from '../indexes/lookup/open-indexes.ts';
 import { mistakesNullFields } from '../lake/reading/statistics.ts';
 import { type Coverage, filesOf, forEachFile } from '../planner/coverage.ts';
+import { totalBytesOf } from './skipped-bytes.ts';
 import { planSplitReads, type SplitRead, selectSplits, splitsAt } from './split-reads.ts';
 
 /** A query that gives a scan's columns and, in the scan's order, at least the covered rows. */
@@ -179,11 +180,7 @@ function unitePieces(
   };
 }
 
-const totalBytes = new WeakMap<IndexedLake, number>();
-
 function amountsOf(lake: IndexedLake, pieces: readonly Piece[]): AmountsRead {
-  const total = totalBytes.get(lake) ?? sizeOf(lake, lake.listing.files.keys());
-  totalBytes.set(lake, total);
   const copied = new Set(pieces.flatMap(({ copy, positions }) => (copy ? at(lake.groupOf, at(positions, 0)) : [])));
   const bytesOf = ({ positions, copy, rows, text }: Piece): number => {
     if (text || copy) return text?.bytes ?? 0;
@@ -197,7 +194,7 @@ function amountsOf(lake: IndexedLake, pieces: readonly Piece[]): AmountsRead {
     rowGroups: sum(pieces, ({ rows }) => rows?.rowGroups.touched ?? 0),
     splits: sum(pieces, ({ text }) => text?.some?.count ?? 0),
     bytes: Math.round(copyBytes + sum(pieces, bytesOf)),
-    totalBytes: total,
+    totalBytes: totalBytesOf(lake.listing),
   };
 }
 

@@ -63,7 +63,7 @@ interface Kept {
 }
 
 function keptForSchema({ opened, wanted, why }: Kept): Pick<ScanReport, 'keptForSchema'> {
-  const isWanted = new Set(wanted);
+  const isWanted = new Set(opened.length > 0 ? wanted : []);
   const files = sum(opened, (position) => Number(!isWanted.has(position)));
   return files > 0 ? { keptForSchema: { files, reason: reason('kept-for-schema', why || undefined) } } : {};
 }
@@ -90,7 +90,13 @@ export function narrowedScan(
 ): ScanReport {
   const pathOf = (position: number): string => at(scan.lake.listing.paths, position);
   const isOpened = new Set(pieces ? opened : []);
-  const copiedFiles = pieces ? wanted.filter((position) => !isOpened.has(position)).map(pathOf) : [];
+  const { paths } = scan.lake.listing;
+  const isAllCopied = opened.length === 0 && wanted.length === paths.length;
+  const copiedFiles = !pieces
+    ? []
+    : isAllCopied
+      ? paths
+      : wanted.filter((position) => !isOpened.has(position)).map(pathOf);
   return {
     ...listedScan(scan, plans),
     files: opened.map(pathOf),

@@ -45,7 +45,7 @@ async function index(lake, columns) {
 }
 
 /** lakeskip has its default options, and starts each query with empty caches, so that the first run shows too. */
-async function measure(name, sqlOf, others = {}, rounds = 11) {
+async function measure(name, sqlOf, others = {}, rounds = 21) {
   const totals = [];
   const onQuery = ({ timings }) => totals.push(timings.total);
   const [plain, wrapped] = [await connectPlain(), await connectWrapped({ indexDir, cache: true, onQuery })];

@@ -49,7 +49,8 @@ function factsIn({ groups, groupOf, fileOf }: Assignment): FileFacts {
 }
 
 /** The positions of the files that may hold a match, in the listing's order. */
-export function coveredPositions({ groups }: Assignment, coverage: Coverage): number[] {
+export function coveredPositions({ groups, listing }: Assignment, coverage: Coverage): number[] {
+  if (coverage.every(({ files, rows }) => !files && !rows)) return listing.paths.map((_, position) => position);
   const positions: number[] = [];
   for (const [index, group] of groups.entries()) {
     for (const file of filesOf(at(coverage, index), group) ?? group.positions.keys())

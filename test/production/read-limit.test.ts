@@ -197,7 +197,8 @@ test('a lake is counted however it is reached', async () => {
     'INSERT INTO t TABLE v',
     `COPY t FROM E${lake}`,
     `EXPLAIN PIVOT ${lake} ON grp`,
-    `ATTACH '${stored}' AS s; SELECT sum(id) FROM s.kept`,
   ])
     await refused(sql);
+  const script = `ATTACH '${stored}' AS s; SELECT sum(id) FROM s.kept`;
+  await expect(connection.run(script)).rejects.toMatchObject({ code: 'read-limit' });
 });

@@ -164,7 +164,8 @@ class UsePlanner {
     // Where row-level indexes served every clause, the coverage is tight already.
     const byRows = new Set([...own.ran].filter(knowsRows).flatMap((plan) => plan.clauses));
     // A study is set up once for a filter and runs in the background, so a statement pays only for noting its clauses.
-    const mayStudy = request.mode !== 'explain' && budget.left > WORK.clause;
+    // But one that a LIMIT ends early has nothing to gain by it, unless it is slow all the same.
+    const mayStudy = request.mode !== 'explain' && budget.left > (this.#earlyStop ? WORK.study : WORK.clause);
     if (cache && mayStudy && byRows.size < clauses.length && files > 1 && !own.plans.some(waits)) {
       const { lake } = this.#scan;
       await cache.observe(clauses, lake, () => coveredPositions(lake, coverage), scanCost, lookups);

@@ -35,6 +35,8 @@ export const WORK = {
   isolation: 2 * STATEMENT_COST,
   /** Weighing an index or a copy that could stand in for the files, and writing the query that reads it. */
   substitute: 3 * STATEMENT_COST,
+  /** Setting up the coverage cache's study of a filter that recurs. */
+  study: 3 * STATEMENT_COST,
   /** Weighing the ways to find the first rows of a ranking. */
   ranking: STATEMENT_COST,
 } as const;

@@ -31,25 +31,29 @@ export interface Arranging {
 export function arrange(lake: IndexedLake, { groups, partitions, isOrdered, isWanted }: Arranging): Stretch[] {
   const columns = partitions.map((column) => valuesOf(column, lake));
   const stretches: Stretch[] = [];
+  const stretchFor = (isIndexed: boolean): Stretch => {
+    const found = (isOrdered ? stretches.slice(-1) : stretches).find((stretch) => 'spans' in stretch === isIndexed);
+    return found ?? at(stretches, stretches.push(isIndexed ? { spans: new Map() } : { positions: [] }) - 1);
+  };
+  const { groupOf, fileOf } = lake;
   let next = 0;
-  for (let position = 0; position < lake.groupOf.length; position++) {
-    const [number, file] = [lake.groupOf[position] as number, lake.fileOf[position] as number];
+  // This runs again whenever the lake gains a file, so neighbours are taken together in a loop that allocates nothing.
+  for (let position = 0, end = 1; position < groupOf.length; position = end++) {
+    const [number, file] = [groupOf[position] as number, fileOf[position] as number];
     const { positions, rowStarts } = at(lake.groups, number);
     const values = columns.map((column) => column[position] ?? '');
     // An index has each row once, so a file that is listed twice is read.
     const isIndexed = groups.has(number) && positions[file]?.length === 1 && !values.includes('');
     if (!isIndexed && isWanted?.(position) === false) continue;
-    const fits = (stretch: Stretch | undefined): boolean => stretch !== undefined && 'spans' in stretch === isIndexed;
-    let stretch = (isOrdered ? stretches.slice(-1) : stretches).find(fits);
-    if (!stretch) {
-      stretch = isIndexed ? { spans: new Map() } : { positions: [] };
-      stretches.push(stretch);
-    }
+    const stretch = stretchFor(isIndexed);
     if ('positions' in stretch) {
       stretch.positions.push(position);
       continue;
     }
-    const [start, stop] = [at(rowStarts, file), at(rowStarts, file + 1)];
+    const isAlike = (column: readonly (string | undefined)[]): boolean => column[end] === column[position];
+    const follows = (other: number): boolean => fileOf[end] === other && positions[other]?.length === 1;
+    while (groupOf[end] === number && follows(file + end - position) && columns.every(isAlike)) end++;
+    const [start, stop] = [at(rowStarts, file), at(rowStarts, file + end - position)];
     const spans = stretch.spans.get(number) ?? [];
     stretch.spans.set(number, spans);
     if (stop > start) spans.push({ start, stop, shift: isOrdered ? next - start : 0, values });

@@ -18,9 +18,10 @@ import { piecesFromIndex } from './from-index.ts';
 import { needOf } from './need.ts';
 import type { OpenScan } from './open-scan.ts';
 import { allowsPieces, type Leeway, piecesFor } from './pieces.ts';
-import { planUse, type UsePlan } from './plan-use.ts';
+import { planUse } from './plan-use.ts';
 import { readerCasts } from './reader-casts.ts';
 import { idleScan, narrowedScan, wholeScan } from './scan-report.ts';
+import type { UsePlan } from './use-search.ts';
 
 export interface ScanPlan {
   /** What stands in the scan's place, and the data files that this opens. Absent if the scan stays as it is. */

@@ -7,8 +7,8 @@ import type { Site } from '../sql/document.ts';
 import type { BoundQuery } from './analyse.ts';
 import type { OpenScan } from './open-scan.ts';
 import type { Pieces } from './pieces.ts';
-import type { UsePlan } from './plan-use.ts';
 import { skippedBytesOf } from './skipped-bytes.ts';
+import type { UsePlan } from './use-search.ts';
 
 // Reports only tell what planning has decided. Nothing that decides may read one.
 

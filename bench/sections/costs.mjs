@@ -175,7 +175,7 @@ async function withAnIndex() {
     'doubling-ctes-on-500': sql(doubling(hive)),
   };
   const setup = 'CREATE TABLE ids AS SELECT range AS k FROM range(3000)';
-  await compare(cases, { setup, share: 0.1, slackMs: 3, rounds: 15 });
+  await compare(cases, { setup, share: 0.1, slackMs: 3, rounds: 61 });
 }
 
 async function tpch() {
@@ -184,7 +184,7 @@ async function tpch() {
   for (const { glob, columns } of tables) if (columns.length > 0) await index(glob, columns);
   const setup = tables.map(({ name, glob }) => `CREATE VIEW ${name} AS FROM ${quoteText(glob)}`).join(';');
   const cases = tpchQueries(0).map((_, query) => [`q${query + 1}`, sql((round) => tpchQueries(round)[query])]);
-  await compare(Object.fromEntries(cases), { setup, share: 0.1, slackMs: 3, rounds: 15 });
+  await compare(Object.fromEntries(cases), { setup, share: 0.1, slackMs: 3, rounds: 61 });
 }
 
 /** The same number of characters, in short values and in long ones. */

@@ -19,6 +19,8 @@ export const REASONS = {
     'With this option the rows or types depend on which columns or files are read. Drop it, or convert the files to Parquet.',
   'position-dependent':
     'file_index and WITH ORDINALITY change when files are skipped. Use filename and file_row_number.',
+  'limit-joined-on-path':
+    "DuckDB can lose rows where a LIMIT's rows are joined on a partition or filename. Join on other columns.",
   'named-after-text': "The result column is named after this subquery's text. Give it an alias with AS.",
   'view-not-inlined': "The view's text cannot safely stand in for its name here. Query the files directly.",
   'macro-not-inlined':

@@ -19,6 +19,7 @@ import type { Use } from '../sql/use.ts';
 import { Budget } from './budget.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
 import { functionsFor } from './functions.ts';
+import { requireSoundFetch } from './late-fetch.ts';
 import { macroSource } from './macro-source.ts';
 import { type LakeScan, type OpenScan, openScan } from './open-scan.ts';
 import type { Request } from './request.ts';
@@ -201,7 +202,7 @@ export async function openScans(
   return opened;
 }
 
-/** Carries the filters down to the opened scans. Throws a `Refusal` if that uses up the budget. */
+/** Carries the filters down to the opened scans. Throws a `Refusal` if the statement must then run as written. */
 export function findFilters(
   query: BoundQuery,
   opened: readonly OpenScan[],
@@ -221,6 +222,7 @@ export function findFilters(
     constantOf,
     onTableUse,
   });
+  requireSoundFetch(analysis, opened);
   // Clauses that cross a join are compared by their text, which holds every item of a bound list.
   const items = analysis.uses.length > 1 ? sum(request.parameters.values(), itemsIn) : 0;
   budget.spend(WORK.filter * sum(analysis.uses, ({ filters }) => filters.length) + WORK.key * items);

@@ -111,6 +111,7 @@ class Analyser implements Analysis {
       }
     }
     if (query.orderBy.length > 0) for (const use of relation.plain ?? []) this.#sorted.add(use);
+    if (query.limit && !query.distinct) for (const use of relation.plain ?? []) use.isLimited = true;
     if (query.distinct) relation = { ...relation, outputs: mergedOutputs(relation.outputs), plain: undefined };
     return query.cutsRows || (query.picksRows && query.kind !== 'select') ? blockFilters(relation) : relation;
   }
@@ -346,6 +347,7 @@ class Analyser implements Analysis {
     // A copy, because the same text is analysed anew for each use of a CTE.
     const query = { ...subquery.query };
     this.subqueries.set(query, {
+      form: subquery.form,
       text: span ? { span } : undefined,
       selected: outputs.some(({ gap }) => gap) ? undefined : outputs.map(({ expr }) => unbarred(expr)),
       conditions:

@@ -86,5 +86,8 @@ export function aliasesOf({ items }: Select, outputs: readonly Output[]): Map<st
 export function attach({ reach, blocked }: Relation, expr: Expr): void {
   for (const [use, nullable] of reach)
     use.filters.push({ expr: withoutBars(expr, (other) => other !== use.id), nullable });
-  for (const use of blocked) use.blocked = true;
+  for (const use of blocked) {
+    use.blocked ??= [];
+    use.blocked.push(expr);
+  }
 }

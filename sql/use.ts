@@ -1,4 +1,4 @@
-import type { Expr, Ordering } from './ast.ts';
+import type { Expr, Ordering, Subquery } from './ast.ts';
 import type { Site } from './document.ts';
 import type { Span } from './statements.ts';
 
@@ -41,12 +41,15 @@ export interface Use {
   rankings?: readonly Ranking[];
   /** A guess that DuckDB stops reading once it has as many rows as these constants add up to. It can change only the time. */
   stopsAfter?: readonly Expr[];
-  /** A filter was written above an operator that it cannot move below. */
-  blocked?: boolean;
+  /** A LIMIT picks among the use's own rows, with no join or grouping in between. */
+  isLimited?: boolean;
+  /** The filters that were written above an operator that they cannot move below, if there are any. */
+  blocked?: Expr[];
 }
 
 /** What a subquery in a filter was found to be. Keyed by the subquery's node in the resolved filter. */
 export interface SubqueryFacts {
+  readonly form: Subquery['form'];
   readonly text: QueryText | undefined;
   /** Its columns, if their number is known. */
   readonly selected?: readonly Expr[] | undefined;

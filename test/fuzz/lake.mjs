@@ -93,10 +93,12 @@ export class RandomLake {
     return `read_${this.format}(${paths}${this.options}${options})`;
   }
 
-  async fill() {
+  /** `isLarge` asks for so many files that the default strategy finds it worth skipping some. */
+  async fill(isLarge) {
     // Types are sniffed from the first 10 CSV files and the first 32 JSON files.
     const isPastSample = this.random.chance(this.format === 'csv' ? 0.6 : 0.3);
-    const least = isPastSample ? { parquet: 8, csv: 11, json: 33 }[this.format] : 4;
+    const few = isPastSample ? { parquet: 8, csv: 11, json: 33 }[this.format] : 4;
+    const least = isLarge && !this.hasRowGroups ? { parquet: 70, csv: 14, json: 40 }[this.format] : few;
     for (let count = least + this.random.int(0, 3); count > 0; count--) await this.add();
   }
 

@@ -77,7 +77,7 @@ export class Round {
     this.wrapped = await this.db.connect();
     this.defaultDb = wrap(await create());
     this.byDefault = await this.defaultDb.connect();
-    await this.lake.fill();
+    await this.lake.fill(this.strategy === 'balanced' && random.fork('size').chance(0.6));
     const { error } = await answerOf(this.plain, { sql: `FROM ${this.lake.source}` });
     if (error) {
       this.tally.add('lakes that DuckDB cannot read');
@@ -239,6 +239,10 @@ export class Round {
         this.found('internal error', query, reason.detail);
     }
     if (agree(expected, actual)) return actual;
+    if (this.lake.hasThreads && (await this.#sometimesGives(query, actual))) {
+      this.found('DuckDB disagrees with itself', query, `${difference(expected, actual)}, as in some of its own runs`);
+      return undefined;
+    }
     const literal = await unoptimizedAnswerOf(this.plain, query);
     // An optimizer may spare a query an error, or change its order, but never its rows.
     const isErratic = literal.error
@@ -255,6 +259,12 @@ export class Round {
       detail,
     );
     return undefined;
+  }
+
+  /** On several threads, a fault of DuckDB's may show in some runs only. */
+  async #sometimesGives(query, answer) {
+    for (let run = 0; run < 30; run++) if (agree(await answerOf(this.plain, query), answer)) return true;
+    return false;
   }
 
   found(kind, { sql, values }, detail) {

@@ -56,6 +56,10 @@ function textCodec(type: string, family: Codec['family'], conversion: Partial<Co
   };
 }
 
+/**
+ * An infinity is told by its text, because DuckDB may rewrite a comparison with the indexed expression. On 1.5,
+ * `SELECT date_trunc('day', d) = 'infinity' FROM (VALUES (DATE 'infinity')) t(d)` gives false.
+ */
 function infinite(
   type: string,
   limit: bigint,
@@ -65,7 +69,7 @@ function infinite(
   const [high, low] = [`CAST('infinity' AS ${type})`, `CAST('-infinity' AS ${type})`];
   return {
     encode: (sql) =>
-      `CAST(CASE WHEN isfinite(${sql}) THEN ${encode(sql)} WHEN ${sql} = ${high} THEN ${limit} WHEN ${sql} = ${low} THEN -${limit} END AS BIGINT)`,
+      `CAST(CASE WHEN isfinite(${sql}) THEN ${encode(sql)} WHEN starts_with(CAST(${sql} AS VARCHAR), '-') THEN -${limit} WHEN isinf(${sql}) THEN ${limit} END AS BIGINT)`,
     decode: (sql) =>
       `CASE ${sql} WHEN ${limit} THEN ${high} WHEN -${limit} THEN ${low} ELSE CAST(${decode(sql)} AS ${type}) END`,
   };

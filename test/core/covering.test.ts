@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { IS_DUCKDB_1 } from '../../duckdb/version.ts';
 import { contentOf, scratchDir, writeLake } from '../support/lake.ts';
 import * as skipping from '../support/skipping.ts';
 
@@ -48,7 +49,8 @@ describe('on a fresh index', () => {
     'SELECT * FROM events',
     'SELECT note FROM events',
     'SELECT e FROM events e',
-    'SELECT e.to_json() FROM (FROM events) e',
+    // DuckDB 1.5 cannot call a function on a row in this way.
+    `SELECT ${IS_DUCKDB_1 ? 'to_json(e)' : 'e.to_json()'} FROM (FROM events) e`,
     'SELECT #4 FROM events',
     "SELECT COLUMNS('no.*') FROM events",
     'SELECT d FROM events e(a, usr, c, d)',

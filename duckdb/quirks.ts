@@ -31,6 +31,13 @@ export const QUIRKS = {
   mistakesNullFields: !IS_DUCKDB_1,
 
   /**
+   * Under `union_by_name`, the bounds of a column keep the type that it has in the files that a filter on paths has left.
+   * Where `v` is a BIGINT in `p=1` and an INTEGER from 1 to 9 in `p=2`,
+   * `FROM read_parquet('**', union_by_name = true) WHERE p = 2 AND v < 5` fails with an internal error.
+   */
+  mistypesUnitedBounds: IS_DUCKDB_1,
+
+  /**
    * `..` in a glob is resolved by the text, and not through a link. Where `link` leads to `disk/in`,
    * `FROM glob('link/../*')` lists `disk` on 1.5, and the folder that holds the link on 2.0.
    */

@@ -10,12 +10,14 @@ import type { Partitioning } from './reading/hive.ts';
 import { type Layout, layoutOf, withOwnNames, withoutLayout } from './reading/layout.ts';
 import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading/reading.ts';
 import { describe } from './reading/scans.ts';
-import { atLeastTwoFiles, mayStandAlone } from './reading/statistics.ts';
+import { atLeastTwoFiles, mayMistypeBounds, mayStandAlone } from './reading/statistics.ts';
 import { readingsOf, wayOf } from './reading/ways.ts';
 import { type Relist, readOnTheSide } from './side-read.ts';
 
 /** What the statement around a scan asks of its list of files. */
 export interface Surroundings {
+  /** The folded names of the columns that the scan's filters read. */
+  readonly filtered?: readonly string[];
   /** Whether it may name a struct. It is taken to, unless this is false. */
   readonly readsStructs?: boolean;
   /** Whether it may fall back to the whole glob at run time, with the list's options. */
@@ -124,6 +126,13 @@ function lakeOf(
     return { ...list, positions: atLeastTwoFiles(only, wanted.length > 0), why };
   };
   const restrict: Lake['restrict'] = (wanted, surroundings = {}) => {
+    const united =
+      reader.format === 'parquet' && !reading.isSeparable ? reading.schemaFiles.map((file) => known(file)) : [];
+    if (mayMistypeBounds(united, reading.columns, derived, surroundings.filtered ?? [])) {
+      const why =
+        'DuckDB 1.5 can fail on fewer files, where it filters by path and by a column whose type differs between them';
+      return { positions: [...listing.files.keys()], options: layout.options, why };
+    }
     const list = shortest(wanted, surroundings);
     const whys = [
       list.why,

@@ -1,6 +1,6 @@
 import { Bitmaps } from '../base/bitmap.ts';
 import { at } from '../base/errors.ts';
-import { pathList } from '../base/quote.ts';
+import { foldName, pathList } from '../base/quote.ts';
 import { reason } from '../base/reasons.ts';
 import type { ScanReport } from '../base/report.ts';
 import { LATE_FETCH_WORDS } from '../duckdb/quirks.ts';
@@ -12,7 +12,9 @@ import { coveringPruner, type Need } from '../indexes/lookup/covering.ts';
 import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
 import { unite } from '../planner/coverage.ts';
 import { mentions, mindsOrder, namesStruct } from '../sql/document.ts';
+import { fieldsOf } from '../sql/expr.ts';
 import { hasParameter, type Replacement } from '../sql/splice.ts';
+import type { Use } from '../sql/use.ts';
 import type { StatementContext, UseContext } from './context.ts';
 import { piecesFromIndex } from './from-index.ts';
 import { needOf } from './need.ts';
@@ -105,8 +107,9 @@ async function narrow(
     };
   }
 
+  const filtered = plans.flatMap(({ use }) => filteredColumns(use));
   const readsStructs = namesStruct(statement, catalog, lake.columns);
-  const { positions, options, why } = lake.restrict(wanted, { readsStructs, mayReadAll: guards.length > 0 });
+  const { positions, options, why } = lake.restrict(wanted, { readsStructs, filtered, mayReadAll: guards.length > 0 });
   const opened = [...new Set(positions)];
   const total = lake.listing.files.length;
   const isSlight = !lookups.exhaustive && total > MANY_FILES && total - positions.length < MIN_SKIPPED_SHARE * total;
@@ -119,6 +122,11 @@ async function narrow(
     },
     report: narrowedScan(scan, plans, { opened, wanted, why, pieces }),
   };
+}
+
+function filteredColumns({ id, filters }: Use): string[] {
+  const fields = filters.flatMap(({ expr }) => fieldsOf(expr)).filter(({ use }) => use === id);
+  return fields.map(({ path }) => foldName(at(path, 0)));
 }
 
 function leewayOf({ scan, snapshot, statement, catalog }: UseContext): Leeway {

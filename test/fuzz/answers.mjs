@@ -49,6 +49,19 @@ export async function unoptimizedAnswerOf(connection, query) {
   return answer;
 }
 
+/** Whether DuckDB gives this answer once a single one of its optimizers is turned off. */
+export async function hingesOnAnOptimizer(connection, query, answer) {
+  try {
+    for (const [name] of (await connection.runAndReadAll('FROM duckdb_optimizers()')).getRows()) {
+      await connection.run(`SET disabled_optimizers = '${name}'`);
+      if (agree(await answerOf(connection, query), answer)) return true;
+    }
+    return false;
+  } finally {
+    await connection.run('RESET disabled_optimizers');
+  }
+}
+
 /** How an answer differs from the expected one, briefly. */
 export function difference(expected, actual) {
   if (actual.error) return actual.error;

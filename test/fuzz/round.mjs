@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { wrap } from '../../dist/index.js';
-import { agree, answerOf, difference, unoptimizedAnswerOf, unordered } from './answers.mjs';
+import { agree, answerOf, difference, hingesOnAnOptimizer, unoptimizedAnswerOf, unordered } from './answers.mjs';
 import { withIncludes } from './covered.mjs';
 import { ExpressionLake } from './expressions.mjs';
 import { RandomLake } from './lake.mjs';
@@ -244,6 +244,10 @@ export class Round {
       return undefined;
     }
     const literal = await unoptimizedAnswerOf(this.plain, query);
+    if (literal.error && !actual.error && (await hingesOnAnOptimizer(this.plain, query, actual))) {
+      this.found('DuckDB disagrees with itself', query, `${difference(expected, actual)}, as without one optimizer`);
+      return undefined;
+    }
     // An optimizer may spare a query an error, or change its order, but never its rows.
     const isErratic = literal.error
       ? actual.error !== undefined

@@ -17,6 +17,7 @@ import type { Blob } from '../indexes/storage/format.ts';
 import type { Coverage } from '../planner/coverage.ts';
 import { remaindersOf } from '../planner/planner.ts';
 import type { Column } from '../sql/ast.ts';
+import { amongRuns } from './number-filter.ts';
 import type { Leeway, Pieces } from './pieces.ts';
 import { repeated } from './repeats.ts';
 import { totalBytesOf } from './skipped-bytes.ts';
@@ -121,7 +122,7 @@ function write(stretches: readonly Stretch[], guards: readonly string[], writing
     if (indices.length === list.positions.length) return from;
     // A filter on a partition would make DuckDB drop files and number the rest anew. No filter moves below an OFFSET.
     const barrier = lake.derived.size > 0 || !leeway.mayIndexFiles ? ' OFFSET 0' : '';
-    return `(${from} WHERE file_index IN (${indices.join(', ')})${barrier})`;
+    return `(${from} WHERE ${amongRuns('file_index', indices)}${barrier})`;
   });
   if (guards.length > 0) {
     // DuckDB evaluates a table function's arguments as it binds the statement. After this error, the original text runs.

@@ -10,6 +10,7 @@ import type { IndexedLake } from '../indexes/lookup/indexed-lake.ts';
 import { unlessDamaged } from '../indexes/lookup/open-indexes.ts';
 import { mistakesNullFields } from '../lake/reading/statistics.ts';
 import { type Coverage, filesOf, forEachFile } from '../planner/coverage.ts';
+import { amongRuns, JOINED_LIST } from './number-filter.ts';
 import { totalBytesOf } from './skipped-bytes.ts';
 import { planSplitReads, type SplitRead, selectSplits, splitsAt } from './split-reads.ts';
 
@@ -36,6 +37,8 @@ export interface Leeway {
 interface RowFilter {
   readonly sql: string;
   readonly isListed: boolean;
+  /** Whether the filter leaves the rows in any order. */
+  readonly shuffles: boolean;
   /** Those that it is expected to leave, of all that the file has. */
   readonly rowGroups: { readonly touched: number; readonly all: number };
 }
@@ -167,7 +170,8 @@ function unitePieces(
     const piece = at(stretch, 0);
     if (piece.text) return selected.get(piece.text);
     if (piece.copy) return readCopy(lake, piece, piece.copy);
-    return `SELECT *${piece.rows ? ' EXCLUDE (file_row_number)' : ''} ${fromFiles(lake, piece, opened)}`;
+    const select = `SELECT *${piece.rows ? ' EXCLUDE (file_row_number)' : ''} ${fromFiles(lake, piece, opened)}`;
+    return piece.rows?.shuffles ? `(${select} ORDER BY file_row_number ASC)` : select;
   });
   const padded = pieces.find((piece) => isPadded(lake, piece));
   const ofFiles = pieces.some(({ text }) => text) ? 'splits' : 'row-groups';
@@ -231,24 +235,24 @@ function rowFiltersOf({ groups }: IndexedLake, coverage: Coverage): Map<number, 
         : Math.ceil((last - first + 1) / size);
       if (touched > 0.75 * rowGroups) return;
       const sql = `file_row_number BETWEEN ${first} AND ${last}${isListed && rows.length > 1 ? ` AND file_row_number IN (${rows.join(', ')})` : ''}`;
+      const shuffles = isListed && rows.length >= JOINED_LIST;
       for (const position of group.positions[file] ?? [])
-        filters.set(position, { sql, isListed, rowGroups: { touched, all: rowGroups } });
+        filters.set(position, { sql, isListed, shuffles, rowGroups: { touched, all: rowGroups } });
     });
   }
   return filters;
 }
 
 function readCopy({ fileOf, physical }: IndexedLake, { positions }: Piece, path: string): string {
-  const runs = toRuns(positions.map((position) => at(fileOf, position)));
-  const files = runs.map(([first, count]) => `${COPY_FILE} BETWEEN ${first} AND ${first + count - 1}`);
+  const files = positions.map((position) => at(fileOf, position));
   const listed =
-    runs.length > MAX_COPY_RANGES
-      ? `${COPY_FILE} IN (${positions.map((position) => at(fileOf, position)).join(', ')})`
-      : files.join(' OR ');
+    toRuns(files).length > MAX_COPY_RANGES
+      ? `${COPY_FILE} IN (${files.join(', ')}) ORDER BY file_row_number ASC`
+      : amongRuns(COPY_FILE, files);
   const columns = physical.map(([name]) => quoteName(name)).join(', ');
   const select = `SELECT ${columns} FROM system.main.read_parquet(${quotePath(path)}, hive_partitioning = false) WHERE ${listed}`;
   // No filter moves below an OFFSET.
-  return mistakesNullFields(physical) ? `(${select} OFFSET 0)` : select;
+  return mistakesNullFields(physical) ? `(${select} OFFSET 0)` : `(${select})`;
 }
 
 /** Neighbours that list their rows go together, and any other piece goes alone. */
@@ -281,9 +285,7 @@ function fromFiles(lake: IndexedLake, { positions: wanted, rows }: Piece, opened
   const { positions } = list;
   for (const position of positions) opened.add(position);
   const indices = positions.flatMap((position, index) => (wanted.includes(position) ? [index] : []));
-  const filters = [positions.length > wanted.length && `file_index IN (${indices.join(', ')})`, rows?.sql].filter(
-    Boolean,
-  );
+  const filters = [positions.length > wanted.length && amongRuns('file_index', indices), rows?.sql].filter(Boolean);
   // The virtual column of this name would fail where columns are fetched late (`LATE_FETCH_WORDS`).
   const scan = lake.scanSql(list, rows ? { file_row_number: 'true' } : {});
   return `FROM ${scan}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''}`;

@@ -32,7 +32,8 @@ describe('a file that cannot be read', () => {
         (id) => `{"id": ${id}, "n": 1}
 `,
       );
-      const json = gzipSync(`${lines.join('')}${isBad ? '{"id": ' : ''}`);
+      // On two threads, DuckDB now and then passes over a torn last line that has no line break.
+      const json = gzipSync(`${lines.join('')}${isBad ? '{"id": \n' : ''}`);
       if (ending === 'parquet')
         await both.plain.run(`COPY (SELECT unnest([${rows(file)}]) AS id) TO '${pathOf(file)}'`);
       else

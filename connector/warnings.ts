@@ -24,7 +24,9 @@ export function warnOfFaults(report: QueryReport): void {
     const key = code && `${code} ${subjectOf(reason)}`;
     if (!key || warned.has(key) || warned.size >= MAX_WARNINGS) continue;
     warned.add(key);
-    const detail = reason.detail === undefined ? '' : ` (${printable(reason.detail)})`;
+    // DuckDB follows an internal error with pages of its own stack, which the report keeps.
+    const detail =
+      reason.detail === undefined ? '' : ` (${printable(reason.detail.replace(/\n+Stack Trace:.*/s, ''))})`;
     process.emitWarning(`lakeskip: queries read more files than they need. ${reason.message}${detail}`, { code });
   }
 }

@@ -10,7 +10,8 @@ import type { Partitioning } from './reading/hive.ts';
 import { type Layout, layoutOf, withOwnNames, withoutLayout } from './reading/layout.ts';
 import type { FileList, ReaderOptions, Reading, ReadingContext } from './reading/reading.ts';
 import { describe } from './reading/scans.ts';
-import { atLeastTwoFiles, mayMistypeBounds, mayStandAlone } from './reading/statistics.ts';
+import { atLeastTwoFiles, mayStandAlone } from './reading/statistics.ts';
+import { mistypableColumns } from './reading/united-bounds.ts';
 import { readingsOf, wayOf } from './reading/ways.ts';
 import { type Relist, readOnTheSide } from './side-read.ts';
 
@@ -37,6 +38,8 @@ export interface Lake {
   /** Folded names of the columns that come from paths or positions. No index speaks for those. */
   readonly derived: ReadonlySet<string>;
   readonly partitioning: Partitioning | undefined;
+  /** Folded names of the columns whose filters could make DuckDB fail on a shorter list, beside a filter on paths. */
+  readonly mistypable: ReadonlySet<string>;
   /** False if a file that was described is so new that it could change without changing its identity. */
   readonly settled: boolean;
   /** Whether every column, in files that were read as `stored` says, is still decoded alike. */
@@ -104,15 +107,17 @@ export async function openLake<Stored extends ReadingFacts>(
     describeScan: (positions, scan) =>
       examiner.run('path', positions, (connection, paths) => describe(connection, `FROM ${scan(paths)}`)),
   });
-  return lakeOf({ listing, reader, reading, settled: examiner.isSettled, relist: context.relist }, layout, known);
+  const mistypable = await mistypableColumns(reading, layout.derived, known, own);
+  const { relist } = context;
+  return lakeOf({ listing, reader, reading, mistypable, settled: examiner.isSettled, relist }, layout, known);
 }
 
 function lakeOf(
-  base: Pick<Lake, 'listing' | 'reader' | 'reading' | 'settled' | 'relist'>,
+  base: Pick<Lake, 'listing' | 'reader' | 'reading' | 'mistypable' | 'settled' | 'relist'>,
   layout: Layout,
   known: FileFacts,
 ): Lake {
-  const { listing, reader, reading, relist } = base;
+  const { listing, reader, reading, mistypable, relist } = base;
   const { derived, partitioning, witnesses } = layout;
 
   /** Its options are only those that the way of reading adds for this list. */
@@ -126,9 +131,8 @@ function lakeOf(
     return { ...list, positions: atLeastTwoFiles(only, wanted.length > 0), why };
   };
   const restrict: Lake['restrict'] = (wanted, surroundings = {}) => {
-    const united =
-      reader.format === 'parquet' && !reading.isSeparable ? reading.schemaFiles.map((file) => known(file)) : [];
-    if (mayMistypeBounds(united, reading.columns, derived, surroundings.filtered ?? [])) {
+    const { filtered = [] } = surroundings;
+    if (filtered.some((name) => derived.has(name)) && filtered.some((name) => mistypable.has(name))) {
       const why =
         'DuckDB 1.5 can fail on fewer files, where it filters by path and by a column whose type differs between them';
       return { positions: [...listing.files.keys()], options: layout.options, why };

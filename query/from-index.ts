@@ -119,8 +119,8 @@ function write(stretches: readonly Stretch[], guards: readonly string[], writing
       read.has(position) && position >= at(stretch.positions, 0) ? [index] : [],
     );
     const from = `${selectList(writing, ({ name }) => quoteName(name))} FROM ${lake.scanSql(list)}`;
-    if (indices.length === list.positions.length) return from;
-    // A filter on a partition would make DuckDB drop files and number the rest anew. No filter moves below an OFFSET.
+    // No filter moves below an OFFSET. One on a partition would make DuckDB drop files, and number the rest anew.
+    if (indices.length === list.positions.length) return lake.mistypable.size > 0 ? `(${from} OFFSET 0)` : from;
     const barrier = lake.derived.size > 0 || !leeway.mayIndexFiles ? ' OFFSET 0' : '';
     return `(${from} WHERE ${amongRuns('file_index', indices)}${barrier})`;
   });

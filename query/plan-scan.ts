@@ -107,7 +107,7 @@ async function narrow(
     };
   }
 
-  const filtered = plans.flatMap(({ use }) => filteredColumns(use));
+  const filtered = lake.mistypable.size > 0 ? plans.flatMap(({ use }) => filteredColumns(use)) : [];
   const readsStructs = namesStruct(statement, catalog, lake.columns);
   const { positions, options, why } = lake.restrict(wanted, { readsStructs, filtered, mayReadAll: guards.length > 0 });
   const opened = [...new Set(positions)];

@@ -37,23 +37,6 @@ export function mayStandAlone(
   return !(readsStructs && mistakesNullFields(columns));
 }
 
-/**
- * Whether DuckDB could fail on a shorter list of united Parquet files, since a filter on paths may leave it only files in
- * which another filtered column has a narrower type. All names are folded.
- */
-export function mayMistypeBounds(
-  files: readonly (KnownFile | undefined)[],
-  united: readonly ColumnText[],
-  derived: ReadonlySet<string>,
-  filtered: readonly string[],
-): boolean {
-  if (!QUIRKS.mistypesUnitedBounds || !filtered.some((name) => derived.has(name))) return false;
-  const types = new Map(united.map(([name, type]) => [foldName(name), type]));
-  const isWidened = ([name, type]: ColumnText): boolean =>
-    filtered.includes(foldName(name)) && types.get(foldName(name)) !== type;
-  return files.some((file) => file?.schema.columns.some(isWidened));
-}
-
 /** A list of one file, made into two. A file that matches nothing can simply be named twice. */
 export function atLeastTwoFiles(only: number, isWanted: boolean): number[] {
   return isWanted ? [0, Math.max(1, only)] : [only, only];

@@ -17,7 +17,7 @@ import { Parser } from '../sql/parser.ts';
 import { ArrayViews } from './array-views.ts';
 import type { Options } from './options.ts';
 import { DeferredResults } from './pending.ts';
-import { SharedState } from './session.ts';
+import { SharedState } from './shared-state.ts';
 import { Counts } from './stats.ts';
 
 /** The memory that a parsed root, and a parsed list of copied values, take for each byte of their files. */

@@ -66,3 +66,29 @@ export async function findUnreadable(
     return faults;
   }
 }
+
+/** A scan that failed, and the files that were still to be read. */
+interface FailedScan {
+  /** The files that stand before the others in every list, so that those are read as the whole lake is. */
+  readonly lead: readonly LakeFile[];
+  readonly paths: readonly string[];
+  /** The scan's own files, and those of the scans that would have followed. */
+  readonly rest: readonly LakeFile[];
+}
+
+/** A bad file in the lead makes every scan fail, so it alone is blamed, although the first error may be another file's. */
+export async function faultsBehind(
+  error: unknown,
+  { lead, paths, rest }: FailedScan,
+  read: (some: readonly LakeFile[]) => Promise<unknown>,
+  signal: AbortSignal | undefined,
+): Promise<Fault[]> {
+  const leaderFault = (cause: unknown): Fault | undefined => {
+    const blamed = blamedPath(cause, [...lead.map(({ path }) => path), ...paths]);
+    const leader = lead.find(({ path }) => path === blamed);
+    return leader && faultOf(leader, cause);
+  };
+  const found = leaderFault(error) ? [] : await findUnreadable(rest, read, signal);
+  const ofLeader = [error, ...found.map(({ cause }) => cause)].map(leaderFault).find(Boolean);
+  return ofLeader ? [ofLeader] : found;
+}

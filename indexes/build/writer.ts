@@ -1,12 +1,12 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { at } from '../../base/errors.ts';
 import { currentSettings, rowsOf } from '../../duckdb/engine.ts';
-import { blamedPath, isOutOfRoom } from '../../duckdb/failures.ts';
+import { isOutOfRoom } from '../../duckdb/failures.ts';
 import type { LakeFile } from '../../lake/listing/listing.ts';
 import { KINDS } from '../kinds/index.ts';
 import { includedNames, type StoredIndex } from '../storage/format.ts';
 import { shapeOfSpec } from './batches.ts';
-import { type Fault, faultOf, findUnreadable, UnreadableFiles } from './faults.ts';
+import { faultsBehind, UnreadableFiles } from './faults.ts';
 import type { Batch, IndexSpec, Job, WrittenSegment } from './job.ts';
 import { mergeWithDuckDB } from './merge-slice.ts';
 import { packIndex } from './pack.ts';
@@ -114,17 +114,9 @@ async function stage(
         );
         return connection.run(`SELECT max(hash(COLUMNS(*))) FROM (SELECT 0${values} ${scan.from})`);
       };
-      // A bad file that stands before the others makes every scan fail, although the first error may be another file's.
       const lead = leadFor(job.lake, paths, columns).positions.map((position) => at(job.lake.listing.files, position));
-      const leaderFault = (cause: unknown): Fault | undefined => {
-        const blamed = blamedPath(cause, [...lead.map(({ path }) => path), ...paths]);
-        const leader = lead.find(({ path }) => path === blamed);
-        return leader && faultOf(leader, cause);
-      };
       const rest = files.slice(first).map((inspected) => inspected.file);
-      const found = leaderFault(error) ? [] : await findUnreadable(rest, read, job.signal);
-      const ofLeader = [error, ...found.map(({ cause }) => cause)].map(leaderFault).find(Boolean);
-      const faults = ofLeader ? [ofLeader] : found;
+      const faults = await faultsBehind(error, { lead, paths, rest }, read, job.signal);
       throw faults.length > 0 ? new UnreadableFiles(faults) : error;
     }
     onStep((first + paths.length) / files.length);

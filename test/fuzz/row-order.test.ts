@@ -32,8 +32,11 @@ test('many new files keep their order beside an index that answers for the other
   await db.indexes.create(glob, { columns: [{ column: 'k', include: ['id'] }] });
   for (let file = 3; file < 11; file++) await write(file);
   const sql = `SELECT id FROM read_parquet('${glob}', union_by_name = true) WHERE k = 1`;
-  const { scan, opened } = await check(sql, undefined, true);
+  const { scan, opened, report } = await check(sql, undefined, true);
   expect([scan.narrowed, opened.length]).toEqual(['index', 9]);
+  // The join that DuckDB makes of a long list reorders rows only now and then, so the text is checked too.
+  expect(report.rewrittenSql).toContain('file_index BETWEEN');
+  expect(report.rewrittenSql).not.toContain('file_index IN');
 });
 
 test('materialized rows of many scattered files keep their order', async () => {

@@ -22,7 +22,7 @@ interface Transaction {
 }
 
 const READS_TABLE =
-  /\b(from|merge|summarize|(un)?pivot|copy)\b|\btable\b(?<!\b(create|drop|alter|replace|temp|temporary) table)/i;
+  /\b(from|merge|summarize|(un)?pivot\w*|copy)\b|\btable\b(?<!\b(create|drop|alter|replace|temp|temporary) table)/i;
 
 /**
  * What lakeskip knows of one of the user's connections. It asks on that connection only just before one of the user's

@@ -33,7 +33,8 @@ export const QUIRKS = {
   /**
    * Under `union_by_name`, the bounds of a column keep the type that it has in the files that a filter on paths has left.
    * Where `v` is an INTEGER from 1 to 9 in `p=1` and a BIGINT in `p=2`,
-   * `FROM read_parquet('**', union_by_name = true) WHERE p = 1 AND v < 5` fails with an internal error.
+   * `FROM read_parquet('**', union_by_name = true) WHERE p = 1 AND v < 5` fails with an internal error. So does
+   * `GROUP BY v` in place of the second filter.
    */
   mistypesUnitedBounds: IS_DUCKDB_1,
 

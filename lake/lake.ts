@@ -17,8 +17,8 @@ import { type Relist, readOnTheSide } from './side-read.ts';
 
 /** What the statement around a scan asks of its list of files. */
 export interface Surroundings {
-  /** The folded names of the columns that the scan's filters read. */
-  readonly filtered?: readonly string[];
+  /** Whether it filters by path, and also reads a column that is `mistypable`. */
+  readonly mayMistype?: boolean;
   /** Whether it may name a struct. It is taken to, unless this is false. */
   readonly readsStructs?: boolean;
   /** Whether it may fall back to the whole glob at run time, with the list's options. */
@@ -38,7 +38,7 @@ export interface Lake {
   /** Folded names of the columns that come from paths or positions. No index speaks for those. */
   readonly derived: ReadonlySet<string>;
   readonly partitioning: Partitioning | undefined;
-  /** Folded names of the columns whose filters could make DuckDB fail on a shorter list, beside a filter on paths. */
+  /** Folded names of the columns on which DuckDB could fail, given a shorter list and a filter on paths. */
   readonly mistypable: ReadonlySet<string>;
   /** False if a file that was described is so new that it could change without changing its identity. */
   readonly settled: boolean;
@@ -117,7 +117,7 @@ function lakeOf(
   layout: Layout,
   known: FileFacts,
 ): Lake {
-  const { listing, reader, reading, mistypable, relist } = base;
+  const { listing, reader, reading, relist } = base;
   const { derived, partitioning, witnesses } = layout;
 
   /** Its options are only those that the way of reading adds for this list. */
@@ -131,10 +131,9 @@ function lakeOf(
     return { ...list, positions: atLeastTwoFiles(only, wanted.length > 0), why };
   };
   const restrict: Lake['restrict'] = (wanted, surroundings = {}) => {
-    const { filtered = [] } = surroundings;
-    if (filtered.some((name) => derived.has(name)) && filtered.some((name) => mistypable.has(name))) {
+    if (surroundings.mayMistype) {
       const why =
-        'DuckDB 1.5 can fail on fewer files, where it filters by path and by a column whose type differs between them';
+        'DuckDB 1.5 can fail on fewer files, where it filters by path and reads a column whose type differs between them';
       return { positions: [...listing.files.keys()], options: layout.options, why };
     }
     const list = shortest(wanted, surroundings);

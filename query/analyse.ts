@@ -8,11 +8,12 @@ import { hasBinaryStrings, PLAIN_PARSING, parsingChanges } from '../duckdb/setti
 import { expandFolders, parsePatterns, WILDCARD } from '../lake/paths/pattern.ts';
 import { allowsFolder, requireReach } from '../lake/paths/reach.ts';
 import { spellsOutColumns } from '../lake/reading/ways.ts';
+import { pathsOf } from '../lake/source.ts';
 import type { Column, Expr } from '../sql/ast.ts';
 import { bindStatement } from '../sql/bind.ts';
 import type { Catalog, CatalogEntry, Functions } from '../sql/catalog.ts';
 import { type BoundStatement, mentions, type Site } from '../sql/document.ts';
-import { contains, isOp, stringOf } from '../sql/expr.ts';
+import { contains, isOp, rewrite, stringOf } from '../sql/expr.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
 import type { Use } from '../sql/use.ts';
@@ -222,7 +223,7 @@ export function findFilters(
     constantOf,
     onTableUse,
   });
-  requireSoundFetch(analysis, opened);
+  requireSoundFetch(analysis, opened, ({ paths }) => pathsOf(rewrite(paths, constantOf)));
   // Clauses that cross a join are compared by their text, which holds every item of a bound list.
   const items = analysis.uses.length > 1 ? sum(request.parameters.values(), itemsIn) : 0;
   budget.spend(WORK.filter * sum(analysis.uses, ({ filters }) => filters.length) + WORK.key * items);

@@ -11,7 +11,7 @@ import { afterExplain, splitStatements } from '../sql/statements.ts';
 import { isSymbol, isWord, tokenize } from '../sql/tokens.ts';
 import { type BoundQuery, findScans, isIndexed } from './analyse.ts';
 import { globsOf } from './constants.ts';
-import { whyNoScan } from './may-read.ts';
+import { readsUnseen, whyNoScan } from './may-read.ts';
 import type { Request } from './request.ts';
 import { respell } from './respell.ts';
 
@@ -132,8 +132,10 @@ function onlyDescribes(sql: string): boolean {
 function copiedPath(sql: string): string | undefined {
   const tokens = /\bcopy\b/i.test(sql) && splitStatements(sql).length === 1 ? tokenize(sql) : [];
   if (!isWord(tokens[0], 'copy') || isSymbol(tokens[1], '(')) return undefined;
-  const path = tokens[tokens.findIndex((token) => isWord(token, 'from')) + 1];
-  return path?.kind === 'string' && path.text.startsWith("'") ? path.value : undefined;
+  const from = tokens.findIndex((token) => isWord(token, 'from'));
+  const [path, next] = tokens.slice(from + 1);
+  // A string may go on in the next line, and one that starts with E has escapes.
+  return path?.kind === 'string' && /^['$]/.test(path.text) && next?.kind !== 'string' ? path.value : undefined;
 }
 
 /** Whether the statement only stores a query, or names a file without reading it, as `COPY t TO 'a.csv'` does. */
@@ -146,7 +148,7 @@ async function runsNoQuery(sql: string, { session }: Request): Promise<boolean> 
     if (error.reason.code === 'stored-query' || error.reason.code === 'no-lake') return true;
     const { calls, paths } = sourcesIn(sql);
     const names = tokenize(sql).filter(({ kind }) => kind === 'word' || kind === 'name');
-    const runsUnseen = names.some((token) => isWord(token, 'execute', 'import', 'import_database'));
+    const runsUnseen = readsUnseen(sql) || names.some((token) => isWord(token, 'execute', 'import', 'import_database'));
     // Without its strings, the text still shows whether it names a view over files.
     const byNames = await whyNoScan(`FROM ${names.map(({ text }) => text).join(' ')} ()`, session, true);
     const mayRead = calls.length + paths.length > 0 || runsUnseen || byNames?.code !== 'no-lake';

@@ -1,6 +1,8 @@
 import { foldName } from '../base/quote.ts';
 import { Refusal } from '../base/reasons.ts';
+import { WILDCARD } from '../lake/paths/pattern.ts';
 import type { Expr } from '../sql/ast.ts';
+import type { Site } from '../sql/document.ts';
 import { conjunctsOf, contains, fieldsOf } from '../sql/expr.ts';
 import type { Analysis } from '../sql/pushdown.ts';
 import type { OpenScan } from './open-scan.ts';
@@ -13,10 +15,17 @@ import type { OpenScan } from './open-scan.ts';
  * `FROM (FROM 'lake/**' ORDER BY id DESC LIMIT 9) JOIN t USING (p)` gives nothing, on both versions. It happens only if `t`
  * is taken for the smaller side, and a shorter list of files on either side can change that.
  */
-export function requireSoundFetch({ uses, subqueries }: Analysis, opened: readonly OpenScan[]): void {
+export function requireSoundFetch(
+  { uses, subqueries }: Analysis,
+  opened: readonly OpenScan[],
+  globsOf: (site: Site) => readonly string[] | undefined,
+): void {
   for (const { id, site, blocked = [] } of uses.filter(({ isLimited }) => isLimited)) {
     const lake = opened.find((scan) => scan.site === site)?.lake;
-    if (lake?.reader.format !== 'parquet' || lake.derived.size === 0) continue;
+    if (site?.reader.format !== 'parquet') continue;
+    // The columns of a scan that was not opened are not known, so there is no telling what it is joined on.
+    if (!lake && uses.length > 1 && mayHavePathColumns(site, globsOf(site))) throw new Refusal('limit-joined-on-path');
+    if (!lake || lake.derived.size === 0) continue;
     const readsPath = (expr: Expr): boolean =>
       fieldsOf(expr).some(({ use, path }) => use === id && lake.derived.has(foldName(path[0] ?? '')));
     const isForeign = (part: Expr): boolean =>
@@ -30,4 +39,13 @@ export function requireSoundFetch({ uses, subqueries }: Analysis, opened: readon
       );
     if (isJoined) throw new Refusal('limit-joined-on-path');
   }
+}
+
+/** A partition is a folder with `=` in its name, which a wildcard or a path that names a whole folder can hide. */
+function mayHavePathColumns({ reader }: Site, globs: readonly string[] | undefined): boolean {
+  const mayBePartitioned = (glob: string): boolean => {
+    const folder = glob.replace(/[^/\\]*$/, '');
+    return folder.includes('=') || WILDCARD.test(folder) || glob.includes('**') || !/\.parquet$/i.test(glob);
+  };
+  return 'filename' in reader.layout || (globs?.some(mayBePartitioned) ?? true);
 }

@@ -60,7 +60,7 @@ function bodiesCalledBy(sql: string, functions: Functions): string[] {
 }
 
 /** EXECUTE runs a query that is not in its text, and IMPORT and COPY ... FROM read files of any name. */
-function readsUnseen(sql: string): boolean {
+export function readsUnseen(sql: string): boolean {
   if (!/\b(execute|import|import_database|copy)\b/i.test(sql)) return false;
   return splitStatements(sql).some((statement) => {
     const all = tokenize(statement);

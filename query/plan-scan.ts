@@ -13,6 +13,7 @@ import { coveredPositions } from '../indexes/lookup/indexed-lake.ts';
 import { unite } from '../planner/coverage.ts';
 import { mentions, mindsOrder, namesStruct } from '../sql/document.ts';
 import { fieldsOf } from '../sql/expr.ts';
+import { readsOf } from '../sql/read-columns.ts';
 import { hasParameter, type Replacement } from '../sql/splice.ts';
 import type { Use } from '../sql/use.ts';
 import type { StatementContext, UseContext } from './context.ts';
@@ -107,9 +108,13 @@ async function narrow(
     };
   }
 
-  const filtered = lake.mistypable.size > 0 ? plans.flatMap(({ use }) => filteredColumns(use)) : [];
+  const mayMistype = mayMistypeBounds(plans, context);
   const readsStructs = namesStruct(statement, catalog, lake.columns);
-  const { positions, options, why } = lake.restrict(wanted, { readsStructs, filtered, mayReadAll: guards.length > 0 });
+  const { positions, options, why } = lake.restrict(wanted, {
+    readsStructs,
+    mayMistype,
+    mayReadAll: guards.length > 0,
+  });
   const opened = [...new Set(positions)];
   const total = lake.listing.files.length;
   const isSlight = !lookups.exhaustive && total > MANY_FILES && total - positions.length < MIN_SKIPPED_SHARE * total;
@@ -124,9 +129,18 @@ async function narrow(
   };
 }
 
-function filteredColumns({ id, filters }: Use): string[] {
-  const fields = filters.flatMap(({ expr }) => fieldsOf(expr)).filter(({ use }) => use === id);
-  return fields.map(({ path }) => foldName(at(path, 0)));
+/** DuckDB uses a column's bounds for filters, groups, sorts and joins alike, so any reading of it counts. */
+function mayMistypeBounds(
+  plans: readonly UsePlan[],
+  { scan: { site, lake }, statement, catalog }: UseContext,
+): boolean {
+  const filtersPaths = ({ id, filters, blocked = [] }: Use): boolean =>
+    [...filters.map(({ expr }) => expr), ...blocked]
+      .flatMap(fieldsOf)
+      .some(({ use, path }) => use === id && lake.derived.has(foldName(at(path, 0))));
+  if (lake.mistypable.size === 0 || !plans.some(({ use }) => filtersPaths(use))) return false;
+  const { columns } = readsOf(site, lake.columns, statement, catalog.functions) ?? lake;
+  return columns.some(({ name }) => lake.mistypable.has(foldName(name)));
 }
 
 function leewayOf({ scan, snapshot, statement, catalog }: UseContext): Leeway {

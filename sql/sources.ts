@@ -1,9 +1,9 @@
 import { foldName } from '../base/quote.ts';
-import { isSymbol, isWord, nesting, tokenize } from './tokens.ts';
+import { isSymbol, isWord, nesting, PIVOT_WORDS, tokenize } from './tokens.ts';
 
 /** Table functions that read no data file. */
 const READS_NO_FILE = /^(range|generate_series|unnest|repeat(_row)?|json_each|json_tree|glob|duckdb_\w+|pragma_\w+)$/;
-const BEFORE_QUERY = ['select', 'update', 'delete', 'merge', 'pivot', 'unpivot'];
+const BEFORE_QUERY = ['select', 'update', 'delete', 'merge', ...PIVOT_WORDS];
 const AFTER_FROM =
   'where select group order having qualify window limit set returning values when union except intersect'.split(' ');
 
@@ -17,7 +17,7 @@ export function mayReadFiles(tableFunction: string): boolean {
  */
 export function sourcesIn(sql: string): { calls: string[]; paths: string[] } {
   const found = { calls: [] as string[], paths: [] as string[] };
-  if (!/\b(from|using|call|(un)?pivot)\b/i.test(sql) || !/[('"]/.test(sql)) return found;
+  if (!/\b(from|using|call|(un)?pivot\w*)\b/i.test(sql) || !/[('"]/.test(sql)) return found;
   const tokens = tokenize(sql);
   // For each open bracket. In `extract(year FROM f(x))`, FROM starts no list of tables.
   const levels = [{ isQuery: true, isFrom: false }];
@@ -31,7 +31,7 @@ export function sourcesIn(sql: string): { calls: string[]; paths: string[] } {
     } else if (nesting(token) < 0) {
       levels.pop();
       isExpected = false;
-    } else if (isWord(token, 'from', 'using', 'join', 'call', 'pivot', 'unpivot') && !isWord(before, 'distinct')) {
+    } else if (isWord(token, 'from', 'using', 'join', 'call', ...PIVOT_WORDS) && !isWord(before, 'distinct')) {
       level.isFrom ||= level.isQuery;
       isExpected = level.isFrom;
     } else if (isWord(token, ...BEFORE_QUERY, ...AFTER_FROM, 'with') || isSymbol(token, ';')) {

@@ -1,5 +1,5 @@
 import { Refusal } from '../base/reasons.ts';
-import { findOutsideBrackets, isSymbol, isWord, type Token, tokenize } from './tokens.ts';
+import { findOutsideBrackets, isSymbol, isWord, PIVOT_WORDS, type Token, tokenize } from './tokens.ts';
 
 /** A stretch of text, in UTF-16 units. */
 export interface Span {
@@ -39,7 +39,7 @@ export function splitStatements(sql: string): string[] {
   return statements.length > 1 ? statements : [sql];
 }
 
-const QUERY_WORDS = ['select', 'from', 'with', 'values', 'table', 'pivot', 'unpivot', 'describe', 'summarize'];
+const QUERY_WORDS = ['select', 'from', 'with', 'values', 'table', ...PIVOT_WORDS, 'describe', 'summarize'];
 
 export interface EmbeddedQuery extends Span {
   /** Where the query's rows go: to the caller, into a table, or with COPY into files. */

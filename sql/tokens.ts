@@ -1,8 +1,10 @@
+import { foldName } from '../base/quote.ts';
+
 export interface Token {
   /** A `word` is a keyword or bare identifier, and a `name` is a quoted identifier. A `symbol` is one character. */
   readonly kind: 'word' | 'name' | 'string' | 'number' | 'parameter' | 'symbol';
   readonly text: string;
-  /** A word in lower case, a name or plain string without its quotes, else the text. */
+  /** A word as `foldName` gives it, a name or plain string without its quotes, else the text. */
   readonly value: string;
   readonly start: number;
   readonly end: number;
@@ -68,7 +70,7 @@ function tokenAt(sql: string, start: number): Token {
     return token('string', close < 0 ? sql.length : close + tag.length, (text) => text.slice(tag.length, -tag.length));
   }
   const word = matchEnd(WORD, sql, start);
-  if (word !== undefined) return token('word', word, (text) => text.toLowerCase());
+  if (word !== undefined) return token('word', word, foldName);
   const number = matchEnd(NUMBER, sql, start);
   if (number !== undefined) return token('number', number);
   const parameter = matchEnd(PARAMETER, sql, start);
@@ -110,6 +112,9 @@ export function isSymbol(token: Token | undefined, symbol: string): boolean {
 export function isWord(token: Token | undefined, ...words: string[]): boolean {
   return token?.kind === 'word' && words.includes(token.value);
 }
+
+/** PIVOT and UNPIVOT, each of which has a second spelling. */
+export const PIVOT_WORDS = ['pivot', 'pivot_wider', 'unpivot', 'pivot_longer'];
 
 /** How a token changes the depth of brackets. */
 export function nesting(token: Token): number {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { at } from '../base/errors.ts';
+import { foldName } from '../base/quote.ts';
 import type { ViewReport } from '../base/view-report.ts';
 import type { Settings } from '../duckdb/engine.ts';
 import { isSymbol, isWord } from '../sql/tokens.ts';
@@ -42,7 +43,7 @@ function parseWhole({ sql, tokens }: Question): { head: Phrase; syntax: QuerySyn
     // key, rewriting that name to the key would sort by the wrong one, so no view is used.
     const bareKeys = syntax.groupBy.flatMap(([token, more]) => (more ? [] : [nameOf(token)]));
     const hides = syntax.items.some(
-      ({ alias, expression }) => bareKeys.includes(alias?.toLowerCase() ?? '') && expression.length > 3,
+      ({ alias, expression }) => bareKeys.includes(foldName(alias ?? '')) && expression.length > 3,
     );
     const fits = tail.length === 0 || (isWord(tail[0], 'order', 'limit', 'offset') && !nests && !hides);
     return fits && !tail.some(({ kind }) => kind === 'parameter') ? { head, syntax, tail } : undefined;

@@ -1,5 +1,6 @@
 import { groupBy, sum } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
+import { foldName } from '../../base/quote.ts';
 import type { Column, DataType } from '../../sql/ast.ts';
 import { columnsOf } from '../../sql/data-type.ts';
 import { raw, rewrite } from '../../sql/expr.ts';
@@ -160,9 +161,7 @@ export function planBatches(
     const key =
       keys.get(schema) ??
       JSON.stringify(
-        job.lake.reader.format === 'parquet'
-          ? relevant.map(([name, type]) => [name.toLowerCase(), type]).sort()
-          : schema,
+        job.lake.reader.format === 'parquet' ? relevant.map(([name, type]) => [foldName(name), type]).sort() : schema,
       );
     keys.set(schema, key);
     return key;

@@ -8,7 +8,7 @@ const MAX_DESCRIBED = 64;
 
 /**
  * The folded names of the columns that have a narrower type in some file than in the lake. DuckDB could fail on a shorter
- * list under a filter on one of them, if a filter on paths leaves it only such files (`mistypesUnitedBounds`).
+ * list where it reads one of them, if a filter on paths leaves it only such files (`mistypesUnitedBounds`).
  */
 export async function mistypableColumns(
   { isSeparable, schemaFiles, columns }: Reading,

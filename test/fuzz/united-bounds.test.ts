@@ -25,8 +25,16 @@ test('a filter on a partition does not leave DuckDB only the files with a narrow
   const widened = await check(`SELECT v FROM ${lake} WHERE p <> 2 AND v < 3`);
   expect([widened.rows.length, widened.opened.length]).toEqual([2, IS_DUCKDB_1 ? 4 : 2]);
   expect(widened.report.reason?.detail ?? '').not.toContain('INTERNAL');
+  for (const sql of [
+    `SELECT v, count(*) FROM ${lake} WHERE p <> 2 AND id < 3 GROUP BY v`,
+    `SELECT v FROM (FROM ${lake} WHERE p <> 2 AND id < 3 LIMIT 5) WHERE v < 3`,
+  ]) {
+    const { rows, opened, report } = await check(sql);
+    expect([rows.length, opened.length]).toEqual([2, IS_DUCKDB_1 ? 4 : 2]);
+    expect(report.reason?.code).not.toBe('lookup-failed');
+  }
   for (const filter of ['v < 3', 'p <> 2 AND id < 3']) {
-    const { rows, opened } = await check(`SELECT v FROM ${lake} WHERE ${filter}`);
+    const { rows, opened } = await check(`SELECT id FROM ${lake} WHERE ${filter}`);
     expect([rows.length, opened.length]).toEqual([2, 2]);
   }
 });

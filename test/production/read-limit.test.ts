@@ -202,3 +202,20 @@ test('a lake is counted however it is reached', async () => {
   const script = `ATTACH '${stored}' AS s; SELECT sum(id) FROM s.kept`;
   await expect(connection.run(script)).rejects.toMatchObject({ code: 'read-limit' });
 });
+
+test('no other spelling of a name, a keyword or a path gets past the limit', async () => {
+  const { connection, refused, rows } = await limited({ files: 2 });
+  await connection.run(`CREATE VIEW Ärzte AS FROM ${lake}; CREATE VIEW v AS FROM ${lake}; CREATE TABLE t (k INT)`);
+  const glob = bare.slice(1, -1);
+  for (const sql of [
+    'FROM Ärzte',
+    'PIVOT_LONGER v ON id, k',
+    `CREATE TABLE u AS PIVOT_LONGER ${lake} ON id, k`,
+    'PIVOT_WIDER v ON grp IN (1) USING count(*)',
+    `COPY t FROM $$${glob}$$`,
+    `COPY t FROM '${glob.slice(0, -5)}'\n'${glob.slice(-5)}'`,
+    `COPY t FROM "${glob}"`,
+  ])
+    await refused(sql);
+  expect(await rows('SELECT id FROM Ärzte WHERE k = 15')).toEqual([['3']]);
+});

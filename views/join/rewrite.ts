@@ -1,7 +1,7 @@
 import { groupBy } from '../../base/collections.ts';
 import { at } from '../../base/errors.ts';
 import { causeOf } from '../../duckdb/failures.ts';
-import { findOutsideBrackets, isSymbol, isWord, nesting, type Token } from '../../sql/tokens.ts';
+import { findOutsideBrackets, isSymbol, isWord, nesting, PIVOT_WORDS, type Token } from '../../sql/tokens.ts';
 import { columnsOfSelect, type OnConnection, runOn } from '../run.ts';
 import { Cursor, errorAt } from '../syntax/cursor.ts';
 import { isSimilarityJoin, type JoinSyntax, parseJoin } from '../syntax/join.ts';
@@ -99,7 +99,7 @@ function starsOf(tokens: Phrase, from: number): number[] | 'implied' | undefined
   const scopeEnd = findOutsideBrackets(tokens, from);
   const head = findBack(tokens, from, (index) => opens(tokens[index]) || nesting(at(tokens, index)) > 0);
   if (isWord(tokens[head], 'update', 'delete')) return undefined;
-  const exposes = (token: Token): boolean => isWord(token, 'columns', 'pivot', 'unpivot') || isSymbol(token, '#');
+  const exposes = (token: Token): boolean => isWord(token, 'columns', ...PIVOT_WORDS) || isSymbol(token, '#');
   if (tokens.slice(head + 1, scopeEnd).some(exposes)) return undefined;
   const select = isWord(tokens[head], 'select') ? head : findOutsideBrackets(tokens, from, opens);
   if (!isWord(tokens[select], 'select')) return 'implied';

@@ -1,4 +1,4 @@
-import { isSymbol, isWord, nesting, type Token } from '../../sql/tokens.ts';
+import { isSymbol, isWord, nesting, PIVOT_WORDS, type Token } from '../../sql/tokens.ts';
 import { CLAUSE_WORDS } from './join.ts';
 import { findCtes, isComma, isFrom, nameOf, type Phrase } from './phrase.ts';
 
@@ -58,8 +58,7 @@ export function findReferences(tokens: Phrase): Reference[] {
 function startsWithTable(tokens: Phrase, index: number, token: Token): boolean {
   if (index > 0 && !isSymbol(tokens[index - 1], '(')) return false;
   return (
-    isWord(token, 'describe', 'summarize', 'pivot', 'unpivot') ||
-    (isWord(token, 'copy') && isWord(tokens[index + 2], 'to'))
+    isWord(token, 'describe', 'summarize', ...PIVOT_WORDS) || (isWord(token, 'copy') && isWord(tokens[index + 2], 'to'))
   );
 }
 

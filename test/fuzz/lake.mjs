@@ -150,8 +150,9 @@ export class RandomLake {
     if (this.drifts && this.unites && random.chance(0.25)) items.pop();
     if (this.drifts && (this.unites || this.format === 'parquet') && random.chance(0.15)) items.push('n AS extra');
     if (this.hasRowGroups && count > 1 && random.chance(0.4)) {
-      // Rows of NULLs spread the real ones over several row groups.
-      const padding = `SELECT range / ${ROW_GROUP} * ${count / 3}, -1${', NULL'.repeat(fields.length)} FROM range(${3 * ROW_GROUP})`;
+      // Rows of NULLs spread the real ones over several row groups. Their ids differ too, so that `id` breaks every tie.
+      const id = `-${3 * ROW_GROUP * this.#ids} - range`;
+      const padding = `SELECT range / ${ROW_GROUP} * ${count / 3}, ${id}${', NULL'.repeat(fields.length)} FROM range(${3 * ROW_GROUP})`;
       from = `(FROM ${from} UNION ALL ${padding} ORDER BY 1, 2)`;
     }
     const options = this.format === 'parquet' ? `, ROW_GROUP_SIZE ${ROW_GROUP}` : this.dialect;

@@ -39,6 +39,12 @@ export const QUIRKS = {
   mistypesUnitedBounds: IS_DUCKDB_1,
 
   /**
+   * A Parquet file's Bloom filter is asked for a BLOB's printed text, and not for its bytes. Where `b` is `'\xB0'` in many
+   * rows, `FROM 'a.parquet' WHERE b = '\xB0'::BLOB` gives none. A join makes such a filter if its smaller side has one key.
+   */
+  missesBlobs: IS_DUCKDB_1,
+
+  /**
    * `..` in a glob is resolved by the text, and not through a link. Where `link` leads to `disk/in`,
    * `FROM glob('link/../*')` lists `disk` on 1.5, and the folder that holds the link on 2.0.
    */

@@ -17,6 +17,7 @@ import { contains, isOp, rewrite, stringOf } from '../sql/expr.ts';
 import { type Predicate, predicatesOf } from '../sql/predicate.ts';
 import { pushDown } from '../sql/pushdown.ts';
 import type { Use } from '../sql/use.ts';
+import { requireSoundBlobs } from './blob-join.ts';
 import { Budget } from './budget.ts';
 import { type ConstantOf, constantsOf, globsOf } from './constants.ts';
 import { functionsFor } from './functions.ts';
@@ -224,6 +225,7 @@ export function findFilters(
     onTableUse,
   });
   requireSoundFetch(analysis, opened, ({ paths }) => pathsOf(rewrite(paths, constantOf)));
+  requireSoundBlobs(analysis);
   // Clauses that cross a join are compared by their text, which holds every item of a bound list.
   const items = analysis.uses.length > 1 ? sum(request.parameters.values(), itemsIn) : 0;
   budget.spend(WORK.filter * sum(analysis.uses, ({ filters }) => filters.length) + WORK.key * items);

@@ -2,6 +2,7 @@ import { sum, toRuns } from '../base/collections.ts';
 import { at } from '../base/errors.ts';
 import { quoteName, quotePath } from '../base/quote.ts';
 import type { AmountsRead, ScanReport } from '../base/report.ts';
+import { QUIRKS } from '../duckdb/quirks.ts';
 import { mostPieces, textCost } from '../estimators/cost.ts';
 import { scanCost } from '../estimators/forecast.ts';
 import type { LookupContext } from '../indexes/lookup/context.ts';
@@ -251,8 +252,9 @@ function readCopy({ fileOf, physical }: IndexedLake, { positions }: Piece, path:
       : amongRuns(COPY_FILE, files);
   const columns = physical.map(([name]) => quoteName(name)).join(', ');
   const select = `SELECT ${columns} FROM system.main.read_parquet(${quotePath(path)}, hive_partitioning = false) WHERE ${listed}`;
-  // No filter moves below an OFFSET.
-  return mistakesNullFields(physical) ? `(${select} OFFSET 0)` : `(${select})`;
+  // No filter moves below an OFFSET. A copy may have Bloom filters where the data files have none.
+  const missesBlobs = QUIRKS.missesBlobs && physical.some(([, type]) => type.includes('BLOB'));
+  return missesBlobs || mistakesNullFields(physical) ? `(${select} OFFSET 0)` : `(${select})`;
 }
 
 /** Neighbours that list their rows go together, and any other piece goes alone. */

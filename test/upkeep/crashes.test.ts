@@ -237,6 +237,8 @@ test.each([
     };
     const [outcomes] = await Promise.all([writing, grow(), read(), read(), read(), read()]);
     expect(outcomes).toEqual(['done', 'done', 'done', 'done']);
+    // On a busy machine the lake may have grown too little for a run of several slices.
+    while (limits && files < 16) await lake.put(files++);
     expect(await lake.indexes.refresh(lake.glob)).toMatchObject({ totalFiles: files, segments: 1 });
     await expectSound(lake);
     if (limits) expectRun(lake);

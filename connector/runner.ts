@@ -164,6 +164,7 @@ export class Runner {
       return made;
     });
     if (mode === 'open') await session.prepareForStream();
+    if (plan.rewritten) await session.enterSearchPath();
     const planned = performance.now();
     const all = known ?? changesOf(plain);
     // Only views that read files are kept track of, and reading them all anew takes long where there are many.

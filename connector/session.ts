@@ -153,6 +153,15 @@ export class Session implements UserSession {
     await this.connection.run("SELECT system.main.error('Interrupted!')").catch(() => undefined);
   }
 
+  /**
+   * A transaction sees a database as it was when a name was first looked for in it, as `FROM 'a.parquet'` does on the whole
+   * search path. A rewritten text may name only `system.main`, so this looks for a name in its place.
+   */
+  async enterSearchPath(): Promise<void> {
+    // It fails in an aborted transaction, where the user's statement is about to say so.
+    if (this.#transaction) await this.connection.run('FROM pragma_database_list LIMIT 0').catch(() => undefined);
+  }
+
   /** The snapshot, if it can be had without asking DuckDB. */
   peek(): Snapshot | undefined {
     const { snapshot } = this.#catalogKnown;

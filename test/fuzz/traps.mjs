@@ -64,7 +64,8 @@ const TRAPS = [
   'SELECT n FROM keys LEFT JOIN (SELECT id, coalesce(C, C) AS alias, 1 AS one FROM S) ON kid = id WHERE one IS NULL OR {alias}',
   'SELECT id, k.n FROM S x LEFT JOIN (keys k JOIN keys l ON k.n = l.n AND {k.K}) ON k.K = C',
   'SELECT id, l.n FROM (S x JOIN keys k ON k.K = C) RIGHT JOIN keys l ON l.kid = id WHERE {l.K}',
-  'SELECT id, n FROM S x ASOF JOIN keys ON K = C AND id >= kid',
+  // Two keys may be equal in all but `n`, and ASOF may then take either.
+  'SELECT id, kid FROM S x ASOF JOIN keys ON K = C AND id >= kid',
   'SELECT id, n FROM keys ASOF JOIN S x ON K = C AND kid >= id WHERE id % 2 = 0',
   'SELECT id FROM S JOIN keys ON C = TRY_CAST(K AS VARCHAR)',
   'SELECT id FROM S JOIN (SELECT TRY_CAST(K AS FLOAT) AS alias FROM keys) ON C = alias',

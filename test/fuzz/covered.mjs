@@ -26,7 +26,7 @@ export function covered(maker) {
       () => maker.p(),
     );
   const where = () => (random.chance(0.7) ? ` WHERE ${filter()}` : '');
-  // ANY and ALL are joins, and so is a long IN list, which keeps its order only on one thread.
+  // ANY and ALL are joins, and so is a long IN list, whose order changes from run to run on several threads.
   const inOrder = (sql) => ({ sql, ordered: !(lake.hasThreads ? /\b(ANY|ALL|IN ?)\(/ : /\b(ANY|ALL)\(/).test(sql) });
   const limit = () => `LIMIT ${random.int(1, 6)}${random.chance(0.3) ? ` OFFSET ${random.int(1, 4)}` : ''}`;
   const direction = () =>

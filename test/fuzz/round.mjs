@@ -248,6 +248,11 @@ export class Round {
       this.found('DuckDB disagrees with itself', query, `${difference(expected, actual)}, as without one optimizer`);
       return undefined;
     }
+    // DuckDB runs a long IN as a join, whose rows leave the scan's order even on one thread. There is then none to keep.
+    if (!agree(expected, literal) && [literal, actual].every((one) => agree(unordered(one), unordered(expected)))) {
+      this.found('DuckDB disagrees with itself', query, 'the same rows, whose order its optimizer changes');
+      return undefined;
+    }
     // An optimizer may spare a query an error, or change its order, but never its rows.
     const isErratic = literal.error
       ? actual.error !== undefined

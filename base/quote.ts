@@ -20,6 +20,6 @@ export function pathList(paths: readonly string[]): string {
 
 /** DuckDB compares names without case, for ASCII letters only. */
 export function foldName(name: string): string {
-  // Every word of every statement comes here, and nearly all are ASCII, for which the first way is several times as fast.
+  // Every word of every statement comes here, and nearly all are ASCII, for which one native call is enough.
   return /^\p{ASCII}*$/u.test(name) ? name.toLowerCase() : name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
